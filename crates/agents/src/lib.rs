@@ -1,0 +1,1 @@
+//! Providers, the ACP client and the MCP inbox.

@@ -1,0 +1,1 @@
+//! The gRPC types, and finding, starting and connecting to the daemon.

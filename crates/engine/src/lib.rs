@@ -1,0 +1,1 @@
+//! Plan, refuel, fly, review and land.

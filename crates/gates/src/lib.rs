@@ -1,0 +1,1 @@
+//! The checks that a tree must pass.

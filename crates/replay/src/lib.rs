@@ -1,0 +1,1 @@
+//! An ACP agent that replays a script, for the demo and the tests.

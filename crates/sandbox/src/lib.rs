@@ -1,0 +1,1 @@
+//! The one place that starts a child process.

@@ -1,0 +1,1 @@
+//! maverickd: start-up and the gRPC services.
