@@ -1,0 +1,36 @@
+//! One named change: an epic, a branch, and where that branch lands.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{BeadId, Oid, TaskName};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    pub name: TaskName,
+    /// The bead at the top of the task. A loose bead is its own.
+    pub epic: BeadId,
+    /// The branch that the task starts from and lands on.
+    pub base: String,
+    /// Tasks whose work this one builds on, and which must land first.
+    #[serde(default)]
+    pub after: BTreeSet<TaskName>,
+    /// Gates that were red before any work, and that a person accepted.
+    #[serde(default)]
+    pub accepted_red: BTreeSet<String>,
+    /// The commit that the base was moved to.
+    #[serde(default)]
+    pub landed: Option<Oid>,
+}
+
+impl Task {
+    pub fn new(name: TaskName, epic: BeadId, base: String) -> Self {
+        let (after, accepted_red) = (BTreeSet::new(), BTreeSet::new());
+        Self { name, epic, base, after, accepted_red, landed: None }
+    }
+
+    pub fn branch(&self) -> String {
+        self.name.branch()
+    }
+}
