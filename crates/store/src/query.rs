@@ -1,0 +1,198 @@
+//! Lists of beads. Whether one is ready or blocked is worked out here, and never stored.
+
+use jiff::Timestamp;
+use maverick_core::bead::Bead;
+use maverick_core::{BeadId, Result};
+use rusqlite::ToSql;
+use rusqlite::types::Value;
+
+use crate::Db;
+use crate::db::{Json, nanoseconds};
+
+/// Every part that is given must hold. Lists are in order of priority, then newest first.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub readiness: Option<Readiness>,
+    /// Any of these.
+    pub statuses: Vec<String>,
+    pub assignee: Option<String>,
+    /// This bead and those below it, at any depth.
+    pub under: Option<BeadId>,
+    pub limit: Option<usize>,
+    pub offset: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Readiness {
+    /// Neither closed nor pinned.
+    Active,
+    Blocked,
+    /// Ready as bd has it, which includes epics and assigned beads.
+    Ready,
+    /// Ready, and for an agent: no epic, no assignee, and no open child.
+    Flyable,
+}
+
+const ACTIVE: &str = "b.status NOT IN ('closed', 'pinned')";
+
+/// The active beads that hold up `b` or its active ancestors, each beside the one that it holds up.
+const HOLD_UPS: &str = "
+    WITH RECURSIVE line (id) AS (
+        SELECT b.id
+        UNION
+        SELECT up.target FROM line
+        CROSS JOIN edges up ON up.project = ?1 AND up.bead = line.id AND +up.kind = 'parent-child'
+        CROSS JOIN beads parent ON parent.project = ?1 AND parent.id = up.target
+        WHERE parent.status NOT IN ('closed', 'pinned')
+    )
+    SELECT e.target AS target, e.bead AS held FROM line
+    CROSS JOIN edges e ON e.project = ?1 AND e.bead = line.id
+    WHERE CASE
+        WHEN e.kind IN ('blocks', 'conditional-blocks') THEN EXISTS (
+            SELECT 1 FROM beads t INDEXED BY beads_by_id
+            WHERE t.project = ?1 AND t.id = e.target AND t.status NOT IN ('closed', 'pinned'))
+        WHEN e.kind = 'waits-for' THEN EXISTS (
+            SELECT 1 FROM edges down
+            CROSS JOIN beads child ON child.project = ?1 AND child.id = down.bead
+            WHERE down.project = ?1 AND down.target = e.target AND down.kind = 'parent-child'
+                AND child.status NOT IN ('closed', 'pinned'))
+    END";
+
+/// `?2` is now.
+const AWAKE: &str = "
+    (b.status = 'open' OR b.status = 'deferred' AND b.defer_until IS NOT NULL)
+    AND NOT b.set_apart AND coalesce(b.defer_until, ?2) <= ?2
+    AND b.issue_type NOT IN ('merge-request', 'gate', 'molecule', 'message', 'agent', 'role', 'rig')
+    AND NOT EXISTS (
+        SELECT 1 FROM edges up
+        CROSS JOIN beads parent ON parent.project = ?1 AND parent.id = up.target
+        WHERE up.project = ?1 AND up.bead = b.id AND +up.kind = 'parent-child'
+            AND parent.defer_until > ?2)";
+
+const FOR_AN_AGENT: &str = "
+    b.issue_type != 'epic' AND b.assignee = '' AND NOT EXISTS (
+        SELECT 1 FROM edges down
+        CROSS JOIN beads child ON child.project = ?1 AND child.id = down.bead
+        WHERE down.project = ?1 AND down.target = b.id AND down.kind = 'parent-child'
+            AND child.status NOT IN ('closed', 'pinned'))";
+
+impl Db<'_> {
+    pub fn beads(&self, filter: &Filter) -> Result<Vec<Bead>> {
+        self.select("b.body", filter, |row| Ok(row.get::<_, Json<Bead>>(0)?.0))
+    }
+
+    pub fn bead_ids(&self, filter: &Filter) -> Result<Vec<BeadId>> {
+        self.select("b.id", filter, |row| Ok(BeadId::new(row.get::<_, String>(0)?)))
+    }
+
+    /// How many of the agents' beads under `under` are closed, and how many there are.
+    pub fn tally(&self, under: Option<&BeadId>) -> Result<(usize, usize)> {
+        let filter =
+            Filter { under: under.cloned(), assignee: Some(String::new()), ..Filter::default() };
+        let (mut query, values) = Query::of(&filter).finish();
+        query.insert_str(0, "SELECT coalesce(sum(b.status = 'closed'), 0), count(*) ");
+        query.push_str(" AND b.issue_type != 'epic'");
+        let count = |row: &rusqlite::Row, index| row.get::<_, u32>(index).map(|n| n as usize);
+        let rows =
+            self.rows(&query, &borrowed(&values), |row| Ok((count(row, 0)?, count(row, 1)?)));
+        Ok(rows?.pop().unwrap_or_default())
+    }
+
+    /// The active beads that stand in this one's way, directly or through a parent.
+    pub fn blockers(&self, id: &BeadId) -> Result<Vec<BeadId>> {
+        let sql = format!(
+            "SELECT (SELECT json_group_array(DISTINCT target) FROM ({HOLD_UPS}))
+             FROM beads b WHERE b.project = ?1 AND b.id = ?2 AND {ACTIVE}"
+        );
+        Ok(self.body(&sql, &[&id.as_str()])?.unwrap_or_default())
+    }
+
+    /// Each open bead under `under`, beside a bead that it must follow.
+    pub fn waits(&self, under: Option<&BeadId>) -> Result<Vec<(BeadId, BeadId)>> {
+        let readiness = Some(Readiness::Active);
+        let (from, values) =
+            Query::of(&Filter { under: under.cloned(), readiness, ..Filter::default() }).finish();
+        let sql = format!(
+            "SELECT e.bead, e.target FROM (SELECT b.id {from}) open
+             CROSS JOIN edges e ON e.project = ?1 AND e.bead = open.id
+             WHERE +e.kind IN ('blocks', 'conditional-blocks')"
+        );
+        let id = |row: &rusqlite::Row, index| row.get::<_, String>(index).map(BeadId::new);
+        self.rows(&sql, &borrowed(&values), |row| Ok((id(row, 0)?, id(row, 1)?)))
+    }
+
+    fn select<T>(
+        &self,
+        column: &str,
+        filter: &Filter,
+        read: impl FnMut(&rusqlite::Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut query = Query::of(filter);
+        let limit = query.bind(filter.limit.and_then(|n| i64::try_from(n).ok()).unwrap_or(-1));
+        let offset = query.bind(i64::try_from(filter.offset).unwrap_or(i64::MAX));
+        let (from, values) = query.finish();
+        let order = "b.priority, b.created_at DESC, b.id";
+        let sql = format!("SELECT {column} {from} ORDER BY {order} LIMIT {limit} OFFSET {offset}");
+        self.rows(&sql, &borrowed(&values), read)
+    }
+}
+
+/// The `FROM` and `WHERE` of a list. Whatever a caller gives is bound, never spliced in.
+struct Query {
+    source: String,
+    conditions: Vec<String>,
+    values: Vec<Value>,
+}
+
+impl Query {
+    fn of(filter: &Filter) -> Self {
+        let mut query = Self {
+            source: "beads b".to_owned(),
+            conditions: vec!["b.project = ?1".to_owned()],
+            values: vec![nanoseconds(Timestamp::now()).into()],
+        };
+        if let Some(top) = &filter.under {
+            let top = query.bind(top.to_string());
+            query.source = format!(
+                "(WITH RECURSIVE tree (id) AS (
+                    SELECT {top} UNION SELECT down.bead FROM tree CROSS JOIN edges down
+                    ON down.project = ?1 AND down.target = tree.id AND down.kind = 'parent-child')
+                  SELECT id FROM tree) tree
+                 CROSS JOIN beads b INDEXED BY beads_by_id ON b.id = tree.id"
+            );
+        }
+        if !filter.statuses.is_empty() {
+            let statuses: Vec<_> = filter.statuses.iter().map(|s| query.bind(s.clone())).collect();
+            query.conditions.push(format!("b.status IN ({})", statuses.join(", ")));
+        }
+        match filter.assignee.as_deref() {
+            Some("") => query.conditions.push("b.assignee = ''".to_owned()),
+            Some(assignee) => {
+                let assignee = query.bind(assignee.to_owned());
+                query.conditions.push(format!("b.assignee != '' AND b.assignee = {assignee}"));
+            }
+            None => {}
+        }
+        query.conditions.extend(filter.readiness.map(|readiness| match readiness {
+            Readiness::Active => ACTIVE.to_owned(),
+            Readiness::Blocked => format!("{ACTIVE} AND EXISTS ({HOLD_UPS})"),
+            Readiness::Ready => format!("{AWAKE} AND NOT EXISTS ({HOLD_UPS})"),
+            Readiness::Flyable => format!("{AWAKE} AND {FOR_AN_AGENT} AND NOT EXISTS ({HOLD_UPS})"),
+        }));
+        query
+    }
+
+    /// Adds a value, and gives its placeholder.
+    fn bind(&mut self, value: impl Into<Value>) -> String {
+        self.values.push(value.into());
+        format!("?{}", self.values.len() + 1)
+    }
+
+    fn finish(self) -> (String, Vec<Value>) {
+        (format!("FROM {} WHERE {}", self.source, self.conditions.join(" AND ")), self.values)
+    }
+}
+
+fn borrowed(values: &[Value]) -> Vec<&dyn ToSql> {
+    values.iter().map(|value| value as &dyn ToSql).collect()
+}
