@@ -1,0 +1,94 @@
+//! Reading and combining commits, with no checkout involved.
+
+use maverick_core::{Error, Oid, Result};
+
+use crate::{Repo, git};
+
+/// Two commits, combined.
+#[derive(Clone, Debug)]
+pub struct Merge {
+    /// Holds conflict markers where there are conflicts.
+    pub tree: Oid,
+    pub conflicts: Vec<String>,
+    pub clean: bool,
+}
+
+impl Repo {
+    /// Whether `tip` is `commit`, or descends from it.
+    pub async fn contains(&self, tip: &Oid, commit: &Oid) -> Result<bool> {
+        if tip == commit {
+            return Ok(true);
+        }
+        let args = ["--is-ancestor", commit.as_str(), tip.as_str()];
+        Ok(self.git("merge-base").args(args).ask().await?.status.success())
+    }
+
+    pub async fn merge_base(&self, a: &Oid, b: &Oid) -> Result<Oid> {
+        self.git("merge-base").args([a.as_str(), b.as_str()]).oid().await
+    }
+
+    /// In a conflict, `ours` is the first side.
+    pub async fn merge(&self, ours: &Oid, theirs: &Oid) -> Result<Merge> {
+        let flags = ["--write-tree", "-z", "--name-only", "--no-messages"];
+        let git = self.git("merge-tree").args(flags).args([ours.as_str(), theirs.as_str()]);
+        let output = git.ask().await?;
+        let mut fields = git::strings(&output.stdout).into_iter();
+        let tree = fields.next().map(Oid::new).ok_or_else(|| {
+            Error::failed("`git merge-tree` failed")
+                .cause(String::from_utf8_lossy(&output.stderr).trim())
+        })?;
+        Ok(Merge { tree, conflicts: fields.collect(), clean: output.status.success() })
+    }
+
+    /// The paths that differ between two commits or trees.
+    pub async fn changed_files(&self, from: &Oid, to: &Oid) -> Result<Vec<String>> {
+        if from == to {
+            return Ok(Vec::new());
+        }
+        self.difference(&["-z", "--name-only", "--no-renames"], from, to).list().await
+    }
+
+    pub async fn diff(&self, from: &Oid, to: &Oid) -> Result<String> {
+        self.difference(&["--patch", "--find-renames", "--irreversible-delete"], from, to)
+            .text()
+            .await
+    }
+
+    /// A line for each changed file, and the totals.
+    pub async fn stat(&self, from: &Oid, to: &Oid) -> Result<String> {
+        self.difference(&["--stat=76", "--stat-count=60", "--find-renames"], from, to).text().await
+    }
+
+    /// The short id and subject of each commit that `to` has and `from` lacks, oldest first.
+    pub async fn subjects(&self, from: &Oid, to: &Oid) -> Result<Vec<String>> {
+        let flags = ["--reverse", "--topo-order", "--no-commit-header", "--format=%h %s"];
+        let log = self.git("rev-list").args(flags).args([format!("{from}..{to}")]).text().await?;
+        Ok(log.lines().map(str::to_owned).collect())
+    }
+
+    /// Every path in a commit or tree.
+    pub async fn files(&self, commit: &Oid) -> Result<Vec<String>> {
+        self.git("ls-tree").args(["-r", "-z", "--name-only", commit.as_str()]).list().await
+    }
+
+    /// Those of `files` that hold a conflict's first marker, as git wrote it, in `tree`.
+    pub async fn with_conflict_markers(&self, tree: &Oid, files: &[String]) -> Result<Vec<String>> {
+        let flags = [
+            "-l",
+            "-z",
+            "-E",
+            "--no-color",
+            "-e",
+            "^(<{7}|>{7}) [0-9a-f]{40}",
+            tree.as_str(),
+            "--",
+        ];
+        let output = self.git("grep").args(flags).args(files).ask().await?;
+        let found = git::strings(&output.stdout);
+        Ok(found.iter().filter_map(|hit| Some(hit.split_once(':')?.1.to_owned())).collect())
+    }
+
+    fn difference(&self, flags: &[&str], from: &Oid, to: &Oid) -> git::Git {
+        self.git("diff-tree").args(["-r"]).args(flags).args([from.as_str(), to.as_str()])
+    }
+}

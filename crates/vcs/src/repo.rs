@@ -1,0 +1,257 @@
+//! The user's repository: its branches, and making commits in it.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use maverick_core::{Context, Environment, Error, Oid, Result};
+use tokio::sync::RwLock;
+
+use crate::git::{self, Git};
+
+/// Git fails when it lists worktrees while one is half made.
+pub(crate) static WORKTREE_LIST: RwLock<()> = RwLock::const_new(());
+
+/// Filters that workspaces keep. Any other may be a script of the repository's, and would run
+/// unconfined from the workspace's copy.
+const KNOWN_FILTERS: &[&str] = &["lfs", "git-crypt"];
+
+/// A signing program that takes longer is waiting for a passphrase that nobody can type.
+const SIGNING_LIMIT: Duration = Duration::from_mins(1);
+
+#[derive(Clone)]
+pub struct Repo(Arc<Opened>);
+
+struct Opened {
+    root: PathBuf,
+    git_dir: PathBuf,
+    common_dir: PathBuf,
+    env: Environment,
+    signs: bool,
+    unknown_filters: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Commit {
+    pub id: Oid,
+    pub tree: Oid,
+}
+
+#[derive(Clone, Debug)]
+pub struct Branch {
+    pub tip: Commit,
+    /// The checkout that has the branch, if one does.
+    pub checked_out: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Author {
+    /// The user's identity, and their signature if they sign.
+    User,
+    /// For commits that never reach a branch.
+    Maverick,
+}
+
+/// The top of the checkout that holds `path`, found without starting git.
+pub fn find_root(path: &Path) -> Result<PathBuf> {
+    let path = fs_err::canonicalize(path)?;
+    let root = path.ancestors().find(|folder| folder.join(".git").exists());
+    root.map(Path::to_owned).ok_or_else(|| {
+        let hint = if path.ancestors().any(|folder| folder.join(".jj").is_dir()) {
+            "Colocate this Jujutsu repository with git: `jj git colocation enable`"
+        } else {
+            "Change to your project's folder, or make a repository here with `git init`"
+        };
+        Error::not_found(format!("`{}` is not in a git repository", path.display())).hint(hint)
+    })
+}
+
+impl Repo {
+    /// Opens the checkout at `root`. Git runs with `env`, which gives it the user's identity.
+    pub async fn open(root: &Path, env: &Environment) -> Result<Self> {
+        let env = git::environment(env);
+        let ask = |verb| Git::new(&env, root, &[], verb);
+        let folders =
+            ask("rev-parse").args(["--path-format=absolute", "--git-dir", "--git-common-dir"]);
+        let settings =
+            ask("config").args(["-z", "--get-regexp", r"^(filter\..*|commit\.gpgsign)$"]);
+        let (folders, settings) = tokio::try_join!(folders.text(), settings.ask())?;
+        let (git_dir, common_dir) = folders.split_once('\n').unwrap_or((&folders, &folders));
+        let settings = git::strings(&settings.stdout);
+        let settings: HashMap<_, _> = settings
+            .iter()
+            .map(|entry| entry.split_once('\n').unwrap_or((entry, "true")))
+            .collect();
+        let filters =
+            settings.keys().filter_map(|key| key.strip_prefix("filter.")?.rsplit_once('.'));
+        let is_off =
+            |value: &str| ["false", "no", "off", "0", ""].contains(&&*value.to_lowercase());
+        Ok(Self(Arc::new(Opened {
+            root: root.to_owned(),
+            git_dir: git_dir.into(),
+            common_dir: common_dir.into(),
+            signs: settings.get("commit.gpgsign").is_some_and(|value| !is_off(value)),
+            unknown_filters: filters
+                .filter(|(name, _)| !KNOWN_FILTERS.contains(name))
+                .map(|(name, _)| name.to_owned())
+                .collect(),
+            env,
+        })))
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.0.root
+    }
+
+    /// This checkout's own git folder.
+    pub fn git_dir(&self) -> &Path {
+        &self.0.git_dir
+    }
+
+    /// The git folder that all worktrees share.
+    pub fn common_dir(&self) -> &Path {
+        &self.0.common_dir
+    }
+
+    /// Fails unless this git can merge without a checkout, and commit in the user's name.
+    pub async fn check_can_commit(&self) -> Result<()> {
+        let version = self.git("version").text().await?;
+        let numbers = version.split(|c: char| !c.is_ascii_digit()).filter_map(|n| n.parse().ok());
+        if numbers.take(2).collect::<Vec<u32>>() < vec![2, 38] {
+            return Err(
+                Error::failed(format!("`{version}` is too old")).hint("Install git 2.38 or later")
+            );
+        }
+        self.git("var").args(["GIT_COMMITTER_IDENT"]).run().await.map_err(|_| {
+            Error::failed("Git does not know who you are, so it cannot make your commits").hint(
+                "Run `git config --global user.name NAME` and `git config --global user.email ADDRESS`",
+            )
+        })
+    }
+
+    /// The branch that the checkout is on; none if its head is detached.
+    pub async fn current_branch(&self) -> Result<Option<String>> {
+        let output = self.git("symbolic-ref").args(["-q", "HEAD"]).ask().await?;
+        let name = String::from_utf8_lossy(&output.stdout);
+        Ok(name.trim_end().strip_prefix("refs/heads/").map(str::to_owned))
+    }
+
+    pub async fn branch(&self, name: &str) -> Result<Option<Branch>> {
+        let reference = format!("refs/heads/{name}");
+        let format = "--format=%(refname)%00%(objectname)%00%(tree)%00%(worktreepath)";
+        let _listing = WORKTREE_LIST.read().await;
+        let found = self.git("for-each-ref").args([format, &reference]).text().await?;
+        Ok(found.lines().find_map(|line| match line.split('\0').collect::<Vec<_>>()[..] {
+            [found, id, tree, checkout] if found == reference => Some(Branch {
+                tip: Commit { id: Oid::new(id), tree: Oid::new(tree) },
+                checked_out: (!checkout.is_empty()).then(|| checkout.into()),
+            }),
+            _ => None,
+        }))
+    }
+
+    /// The checkout's commit; none before the first.
+    pub async fn head(&self) -> Result<Option<Commit>> {
+        let head = self.git("rev-parse").args(["-q", "--verify", "HEAD"]).ask().await?;
+        match String::from_utf8_lossy(&head.stdout).trim() {
+            "" => Ok(None),
+            id => self.commit(&Oid::new(id)).await.map(Some),
+        }
+    }
+
+    pub async fn commit(&self, id: &Oid) -> Result<Commit> {
+        let tree = self.git("rev-parse").args([format!("{id}^{{tree}}")]).oid().await?;
+        Ok(Commit { id: id.clone(), tree })
+    }
+
+    /// Makes a commit object. No ref moves.
+    pub async fn commit_tree(
+        &self,
+        tree: &Oid,
+        parents: &[&Oid],
+        message: &str,
+        author: Author,
+    ) -> Result<Commit> {
+        let parents = parents.iter().flat_map(|parent| ["-p", parent.as_str()]);
+        let git = self.git("commit-tree").args([tree.as_str()]).args(parents);
+        let git = git.stdin(message.replace('\0', ""));
+        let id = match author {
+            Author::User if self.0.signs => {
+                git.args(["-S"]).within(SIGNING_LIMIT).oid().await.map_err(|error| {
+                    error.context("Cannot sign the commit").hint(
+                        "Unlock your signing key in its agent, so that signing needs no passphrase",
+                    )
+                })?
+            }
+            Author::User => git.oid().await?,
+            Author::Maverick => {
+                let named = ["AUTHOR", "COMMITTER"].iter().fold(git, |git, who| {
+                    git.env(&format!("GIT_{who}_NAME"), "Maverick")
+                        .env(&format!("GIT_{who}_EMAIL"), "maverick@localhost")
+                });
+                named.oid().await?
+            }
+        };
+        Ok(Commit { id, tree: tree.clone() })
+    }
+
+    /// Points a ref under `refs/maverick/` at a commit.
+    pub async fn keep(&self, name: &str, commit: &Oid) -> Result<()> {
+        self.git("update-ref").args([&format!("refs/maverick/{name}"), commit.as_str()]).run().await
+    }
+
+    /// Moves a branch that is not checked out, only if it is still at `from`. With no `from`,
+    /// the branch must not exist.
+    pub async fn move_branch(&self, name: &str, from: Option<&Oid>, to: &Oid) -> Result<()> {
+        let reference = format!("refs/heads/{name}");
+        let args = ["-m", "maverick", &reference, to.as_str(), from.map_or("", Oid::as_str)];
+        self.git("update-ref").args(args).run().await.context(|| format!("Cannot move `{name}`"))
+    }
+
+    /// Brings a branch forward, along with the checkout that has it. Changes nothing where that
+    /// would overwrite an edit.
+    pub async fn fast_forward(&self, name: &str, branch: &Branch, to: &Oid) -> Result<()> {
+        let Some(checkout) = &branch.checked_out else {
+            return self.move_branch(name, Some(&branch.tip.id), to).await;
+        };
+        let flags = [
+            "-q",
+            "--ff-only",
+            "--no-autostash",
+            "--no-overwrite-ignore",
+            "--no-verify-signatures",
+        ];
+        Git::new(&self.0.env, checkout, &[], "merge").args(flags).args([to.as_str()]).run().await
+    }
+
+    /// Paths in the checkout that differ from its commit, untracked ones too.
+    pub async fn uncommitted(&self) -> Result<Vec<String>> {
+        let flags = ["--porcelain", "-z", "--no-renames", "-unormal", "--ignore-submodules=dirty"];
+        let entries = self.git("status").args(flags).list().await?;
+        Ok(entries.iter().filter_map(|entry| entry.get(3..)).map(str::to_owned).collect())
+    }
+
+    pub(crate) fn git(&self, verb: &'static str) -> Git {
+        Git::new(&self.0.env, &self.0.root, &[], verb)
+    }
+
+    /// Git for a workspace, told where its git folder is.
+    pub(crate) fn git_in(&self, git_dir: &Path, work_tree: &Path, verb: &'static str) -> Git {
+        let fixed = ["core.sparseCheckout=false", "core.ignoreStat=false", "core.splitIndex=false"];
+        let filters = self.0.unknown_filters.iter().flat_map(|name| {
+            ["clean=", "smudge=", "process=", "required=false"]
+                .map(|key| format!("filter.{name}.{key}"))
+        });
+        let settings: Vec<String> = fixed.map(str::to_owned).into_iter().chain(filters).collect();
+        let mut options = vec![
+            "--git-dir".as_ref(),
+            git_dir.as_os_str(),
+            "--work-tree".as_ref(),
+            work_tree.as_os_str(),
+        ];
+        options
+            .extend(settings.iter().flat_map(|setting| ["-c", setting]).map(std::ffi::OsStr::new));
+        Git::new(&self.0.env, work_tree, &options, verb)
+    }
+}
