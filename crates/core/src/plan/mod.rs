@@ -1,8 +1,22 @@
 //! A flight plan and the work units that it breaks into.
 
+mod blocks;
+mod criteria;
+mod document;
+mod flight_plan;
+mod front_matter;
+mod graph;
+mod literals;
+#[cfg(test)]
+mod tests;
+mod work_unit;
+mod write;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::criteria::number_criteria;
+pub use self::graph::{check_outline, critical_path, waves};
 use crate::scope::FileScope;
 
 /// What a task must achieve.
@@ -51,4 +65,12 @@ pub struct AcceptanceCriterion {
     /// The id of the plan's success criterion that this serves, such as `SC-001`.
     #[serde(default)]
     pub trace_ref: Option<String>,
+}
+
+impl AcceptanceCriterion {
+    /// The ids in `trace_ref`, which may list several with commas between.
+    pub fn serves(&self) -> impl Iterator<Item = &str> {
+        let ids = self.trace_ref.iter().flat_map(|ids| ids.split(','));
+        ids.map(str::trim).filter(|id| !id.is_empty())
+    }
 }

@@ -1,0 +1,3 @@
+mod graph;
+mod reading;
+mod round_trip;
