@@ -1,1 +1,35 @@
-//! Providers, the ACP client and the MCP inbox.
+//! Runs one agent process for one role, and returns what it submitted.
+//!
+//! Nothing here knows of beads, git or SQLite, and processes start only through the sandbox.
+
+mod acp;
+mod builtin;
+mod catalog;
+mod folder;
+mod inbox;
+mod launch;
+mod lines;
+mod login;
+mod plain;
+mod process;
+mod reply;
+mod report;
+mod resets;
+mod run;
+mod secrets;
+mod setup;
+mod transcript;
+mod trouble;
+mod workspace;
+
+pub use catalog::{install_advice, locate, login_paths, providers};
+pub use inbox::{Inbox, Submit, Tool};
+pub use launch::{Launch, MayEdit, Probe, Resume, Setting};
+pub use report::{Ending, Offer, Report, Trouble, TroubleKind};
+pub use run::{probe, run};
+pub use secrets::Secrets;
+
+/// No lock here guards anything that a panic could leave half-changed.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
