@@ -22,7 +22,8 @@ mod turn;
 use std::io;
 use std::path::Path;
 
-use agent_client_protocol::Stdio;
+use agent_client_protocol::ByteStreams;
+use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
 
 use self::script::Script;
 
@@ -30,8 +31,10 @@ use self::script::Script;
 pub fn serve(script: &Path) -> io::Result<()> {
     let script = Script::load(script)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let ending = runtime.block_on(agent::run(script, Stdio::new()));
-    // An MCP call may still be waiting for its answer.
+    // Unlike the crate's `Stdio`, these write out what was said before an `exit`.
+    let stdio = ByteStreams::new(tokio::io::stdout().compat_write(), tokio::io::stdin().compat());
+    let ending = runtime.block_on(agent::run(script, stdio));
+    // A thread may still wait for input, or for an MCP call's answer.
     runtime.shutdown_background();
     match ending.map_err(io::Error::other)? {
         Some(code) => std::process::exit(code),

@@ -22,7 +22,7 @@ pub(crate) struct Mcp {
 }
 
 enum Wire {
-    Http(Http),
+    Http(Box<Http>),
     Stdio(Box<Pipes>),
 }
 
@@ -97,7 +97,7 @@ impl Mcp {
             Some(McpServer::Http(server)) => {
                 // The server is on loopback, whatever proxy the environment names.
                 let agent = ureq::Agent::config_builder().proxy(None).build().into();
-                Wire::Http(Http { agent, server: server.clone(), session: None })
+                Wire::Http(Box::new(Http { agent, server: server.clone(), session: None }))
             }
             Some(McpServer::Stdio(server)) => {
                 let mut child = Command::new(&server.command)
