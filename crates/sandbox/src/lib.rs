@@ -1,1 +1,27 @@
-//! The one place that starts a child process.
+//! The one place that starts a child process: confinement, limits and clean-up.
+//!
+//! The daemon's own tools run through [`Command::output`]. Everything else runs through a
+//! [`Sandbox`], under a *warden*: a small process that starts the command, inherits its orphans,
+//! and ends them all when the command ends or the daemon's end of their socket closes.
+
+mod capture;
+mod child;
+mod command;
+mod credentials;
+mod hint;
+mod orders;
+mod policy;
+mod processes;
+mod sandbox;
+mod spawned;
+mod warden;
+
+pub use child::{Child, Ending};
+pub use command::Command;
+pub use credentials::{credential_paths, is_credential};
+pub use hint::denial_hint;
+pub use policy::{Network, Policy};
+pub use processes::is_descendant;
+pub use sandbox::{Enforcement, Finished, Limits, Sandbox};
+pub use spawned::adopt_orphans;
+pub use warden::warden_main;
