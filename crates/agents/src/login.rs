@@ -62,24 +62,22 @@ impl SharedLogin {
     }
 }
 
-/// The user's login with the run's newer values. The user's own agent trusts this file, so a run
-/// can add nothing to it, take nothing from it, and point it at no other server.
+/// The user's login with the run's newer tokens. The user's own agent trusts this file, so a run
+/// can add nothing to it, empty nothing, and change no other field.
 fn renew(own: &Value, copy: &Value) -> Value {
-    let is_address = |text: &str| text.contains("://");
-    match (own, copy) {
-        (Value::Object(own), Value::Object(copy)) => {
-            let fields = own.iter().map(|(key, value)| match copy.get(key) {
-                Some(newer) if key != "type" && !key.ends_with("Url") => (key, renew(value, newer)),
-                _ => (key, value.clone()),
-            });
-            fields.collect()
-        }
-        (Value::String(_), Value::String(new)) if !new.is_empty() && !is_address(new) => {
-            copy.clone()
-        }
-        (Value::Number(_), Value::Number(new)) if new.as_u64() != Some(0) => copy.clone(),
-        _ => own.clone(),
-    }
+    let Some(fields) = own.as_object() else { return own.clone() };
+    let renewed = fields.iter().map(|(key, old)| {
+        let (name, new) = (key.to_lowercase(), &copy[key]);
+        let is_renewable =
+            ["token", "access", "refresh", "expir"].iter().any(|it| name.contains(it));
+        let is_alike = match old {
+            Value::String(_) => new.as_str().is_some_and(|text| !text.is_empty()),
+            Value::Number(_) => new.as_f64().is_some_and(|number| number > 0.0),
+            _ => false,
+        };
+        (key, if is_renewable && is_alike { new.clone() } else { renew(old, new) })
+    });
+    renewed.collect()
 }
 
 /// One of the user's files of settings, or `null` if there is none.

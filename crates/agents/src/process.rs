@@ -58,7 +58,7 @@ impl<'a> Program<'a> {
         let scripts =
             words.iter().map(Path::new).filter(|word| word.is_absolute() && word.is_file());
         policy.readable.extend(scripts.chain([program.as_path()]).flat_map(installation));
-        let command = Command::new(program, &setup.env).args(&setup.args).cwd(&site.workspace);
+        let command = Command::new(program, &setup.env).args(&setup.args).cwd(&setup.cwd);
         Ok(Self { sandbox, command, policy })
     }
 

@@ -12,7 +12,8 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::acp::{Conversation, Session};
-use crate::inbox::{Desk, change_tools, read_tools};
+use crate::builtin::Habits;
+use crate::inbox::{Desk, change_tools, folder_tool, read_tools};
 use crate::login::SharedLogin;
 use crate::process::{Ear, Program};
 use crate::setup::{Setup, Wish};
@@ -94,8 +95,10 @@ async fn attend(
     if cancel.is_cancelled() {
         return Ok(Ending::Stopped.into());
     }
-    let workspace = Arc::new(Workspace::open(&site.workspace, launch.may_edit)?);
-    let tools = [launch.tools, file_tools(&site, level, &workspace)].concat();
+    let habits = builtin::habits(provider);
+    let guarded = if level < Permission::Full { habits.runs_code_from } else { &[] };
+    let workspace = Arc::new(Workspace::open(&site.workspace, launch.may_edit, guarded)?);
+    let tools = [launch.tools, file_tools(habits, level, &workspace)].concat();
     let desk = Arc::new(Desk::new(launch.submit, tools, ear.transcript.clone()));
     let tools = desk.specs().map(|spec| spec.name).collect();
     let wish =
@@ -163,11 +166,17 @@ async fn attend(
     Ok(report)
 }
 
-fn file_tools(site: &Probe, level: Permission, workspace: &Arc<Workspace>) -> Vec<Tool> {
-    let reads_by_shell = builtin::find(&site.provider).is_some_and(|it| it.habits.reads_by_shell);
-    let reading = (reads_by_shell && level < Permission::Full).then(|| read_tools(workspace));
-    let changing = (level >= Permission::Edit).then(|| change_tools(workspace));
-    reading.into_iter().chain(changing).flatten().collect()
+/// What an agent needs for ordinary work without a shell.
+fn file_tools(habits: Habits, level: Permission, workspace: &Arc<Workspace>) -> Vec<Tool> {
+    let mut tools = Vec::new();
+    if habits.reads_by_shell && level < Permission::Full {
+        tools.extend(read_tools(workspace));
+    }
+    if level >= Permission::Edit {
+        tools.extend(change_tools(workspace));
+        tools.extend(habits.makes_folders_by_shell.then(|| folder_tool(workspace)));
+    }
+    tools
 }
 
 /// Returns when the agent has been silent for too long, or lingers after it has submitted.

@@ -41,6 +41,8 @@ pub(crate) struct Setup {
     pub(crate) tools: Vec<&'static str>,
     pub(crate) timeout: Duration,
     pub(crate) workspace: PathBuf,
+    /// Where the process and its session start.
+    pub(crate) cwd: PathBuf,
     /// The user's variables with the provider's own on top.
     pub(crate) user_env: Environment,
     pub(crate) env: Environment,
@@ -52,7 +54,8 @@ pub(crate) struct Setup {
     pub(crate) secrets: Secrets,
     pub(crate) login: Option<SharedLogin>,
     pub(crate) built_in: Option<&'static BuiltIn>,
-    pub(crate) state: Dir,
+    pub(crate) habits: Habits,
+    state: Dir,
     pub(crate) state_dir: PathBuf,
 }
 
@@ -70,6 +73,7 @@ impl Setup {
             // Agents' timers overflow at 25 days.
             timeout: wish.timeout.min(Duration::from_hours(24)),
             workspace: site.workspace.clone(),
+            cwd: site.workspace.clone(),
             user_env: site.user_env.clone(),
             env: site.env.clone(),
             args: site.provider.command.iter().skip(1).cloned().collect(),
@@ -78,6 +82,7 @@ impl Setup {
             secrets,
             login: None,
             built_in,
+            habits: builtin::habits(&site.provider),
             state,
             state_dir,
         };
@@ -90,13 +95,13 @@ impl Setup {
         for (name, value) in &site.provider.env {
             setup.set_configured(name, value, &site.user_env);
         }
+        let is_there = |path: &&str| site.workspace.join(path).symlink_metadata().is_ok();
+        if setup.habits.runs_code_from.iter().any(is_there) {
+            setup.start_apart()?;
+        }
         built_in.map(|built_in| (built_in.configure)(&mut setup)).transpose()?;
         setup.secrets.add_credentials(&setup.env);
         Ok(setup)
-    }
-
-    pub(crate) fn habits(&self) -> Habits {
-        self.built_in.map_or(Habits::USUAL, |built_in| built_in.habits)
     }
 
     /// The time, in the zone that the agent prints its times in.
@@ -153,6 +158,20 @@ impl Setup {
         self.login = own.map(lend).transpose()?.flatten();
         self.login.iter().for_each(|login| login.add_tokens_to(&mut self.secrets));
         Ok(self.login.is_some())
+    }
+
+    /// Starts the agent in an empty repository, where it finds no settings and looks no higher.
+    fn start_apart(&mut self) -> Result<()> {
+        self.write("empty/.git/HEAD", b"ref: refs/heads/main\n")?;
+        self.state.create_dir("empty/.git/objects")?;
+        self.state.create_dir("empty/.git/refs")?;
+        self.cwd = self.state_dir.join("empty");
+        self.note = format!(
+            "The repository is at `{}`, and not in the folder that you start in. Name its files by \
+             absolute paths, and run any command there.",
+            self.workspace.display(),
+        );
+        Ok(())
     }
 
     /// A whole value of the form `$NAME` or `${NAME}` is read from the user's variables.

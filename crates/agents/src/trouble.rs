@@ -60,6 +60,8 @@ pub(crate) fn in_error(words: &str, now: &ZonedDateTime) -> Option<Trouble> {
 /// Reads a JSON-RPC error, whose code some agents set to the HTTP status.
 pub(crate) fn in_fault(code: i32, words: &str, now: &ZonedDateTime) -> Option<Trouble> {
     let by_code = match code {
+        // OpenCode drops the status of a failed request.
+        _ if words.contains(r#""errorName":"APIError""#) => Some(TroubleKind::Outage),
         AUTH_REQUIRED | 401 | 403 => Some(TroubleKind::Login),
         402 | 429 => Some(TroubleKind::Limit),
         404 => Some(TroubleKind::Setup),

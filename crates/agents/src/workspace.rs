@@ -18,14 +18,20 @@ pub(crate) struct Workspace {
     /// The path as given, and with its links resolved. Agents use either.
     roots: [PathBuf; 2],
     may_edit: MayEdit,
+    /// Paths that the agent would run code from.
+    guarded: &'static [&'static str],
     denied: Mutex<Vec<String>>,
 }
 
 impl Workspace {
-    pub(crate) fn open(root: &Path, may_edit: MayEdit) -> Result<Self> {
+    pub(crate) fn open(
+        root: &Path,
+        may_edit: MayEdit,
+        guarded: &'static [&'static str],
+    ) -> Result<Self> {
         let roots = [root.to_owned(), fs_err::canonicalize(root)?];
         let dir = folder::open(root).context(|| format!("Cannot open `{}`", root.display()))?;
-        Ok(Self { dir, roots, may_edit, denied: Mutex::default() })
+        Ok(Self { dir, roots, may_edit, guarded, denied: Mutex::default() })
     }
 
     /// Where a path leads, relative to the workspace. The place need not exist.
@@ -66,6 +72,14 @@ impl Workspace {
         names.try_fold(self.dir.try_clone()?, |dir, name| dir.open_dir_nofollow(name))
     }
 
+    /// Creates and opens a folder, also without following a link.
+    pub(crate) fn create_folder(&self, path: &Path) -> io::Result<Dir> {
+        path.iter().try_fold(self.dir.try_clone()?, |dir, name| match dir.create_dir(name) {
+            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+            _ => dir.open_dir_nofollow(name),
+        })
+    }
+
     /// Notes a refusal for the report, which masks it before cutting it short.
     pub(crate) fn deny(&self, refusal: &Error) {
         let mut denied = lock(&self.denied);
@@ -80,6 +94,14 @@ impl Workspace {
     }
 
     async fn ask(&self, real: &Path) -> Result<()> {
+        let lower = PathBuf::from(real.as_os_str().to_ascii_lowercase());
+        if self.guarded.iter().any(|guarded| lower.starts_with(guarded)) {
+            return Err(Error::refused(format!(
+                "`{}` can make this agent run code",
+                real.display()
+            ))
+            .hint("Editing it takes `--permission full`, or another provider"));
+        }
         if (self.may_edit)(real.to_owned()).await {
             return Ok(());
         }

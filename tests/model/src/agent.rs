@@ -104,7 +104,7 @@ impl Agent {
                 Some((".gemini/settings.json", settings.to_string()))
             }
             Self::OpenCode => {
-                let model = json!({"cost": {"input": 1, "output": 1}});
+                let model = json!({"cost": {"input": 1, "output": 1}, "limit": {"context": 200_000, "output": 8_000}});
                 let provider = json!({
                     "npm": "@ai-sdk/openai-compatible",
                     "options": {"baseURL": url, "apiKey": "{env:SCRIPTED_API_KEY}"},

@@ -59,13 +59,13 @@ pub(crate) async fn respond(agent: Agent, next: Move, request: &Value, streams: 
 
 /// It asks for no pause, so that agents soon use up their tries.
 fn failure(code: u16) -> Response {
-    let (kind, status) = match code {
-        401 => ("authentication_error", "UNAUTHENTICATED"),
-        429 => ("rate_limit_error", "RESOURCE_EXHAUSTED"),
-        400..500 => ("invalid_request_error", "INVALID_ARGUMENT"),
-        _ => ("api_error", "INTERNAL"),
+    let (kind, status, message) = match code {
+        401 => ("authentication_error", "UNAUTHENTICATED", "Incorrect API key provided"),
+        429 => ("rate_limit_error", "RESOURCE_EXHAUSTED", "Rate limit reached"),
+        400..500 => ("invalid_request_error", "INVALID_ARGUMENT", "The request is wrong"),
+        _ => ("api_error", "INTERNAL", "Something went wrong"),
     };
-    let error = json!({"type": kind, "code": code, "status": status, "message": "As scripted"});
+    let error = json!({"type": kind, "code": code, "status": status, "message": message});
     let pause = [("retry-after", "0"), ("retry-after-ms", "1")];
     let code = StatusCode::from_u16(code).expect("an HTTP status");
     (code, pause, Json(json!({"type": "error", "error": error}))).into_response()

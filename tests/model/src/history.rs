@@ -17,8 +17,16 @@ pub(crate) fn read(body: &Value) -> Vec<Entry> {
 /// The working directory that the agent tells its model of.
 pub(crate) fn workspace(body: &Value) -> String {
     let text = all_text(body);
-    let labels =
-        ["Primary working directory: ", "Current working directory: ", "Working directory: "];
+    // An agent that starts elsewhere is told in the prompt.
+    if let Some((_, rest)) = text.split_once("The repository is at `") {
+        return rest.split('`').next().unwrap_or_default().to_owned();
+    }
+    let labels = [
+        "Primary working directory: ",
+        "Current working directory: ",
+        "Working directory: ",
+        "**Workspace Directories:**\n  - ",
+    ];
     let rest = labels.iter().find_map(|label| Some(text.split_once(label)?.1));
     rest.and_then(|rest| rest.lines().next())
         .expect("the request names its folder")

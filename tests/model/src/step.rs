@@ -73,12 +73,22 @@ impl Step {
     pub(crate) fn moves(&self, agent: Agent, body: &Value) -> Vec<Move> {
         let full = |path: &str| Path::new(&history::workspace(body)).join(path);
         let tool = |name: &str, arguments| Move::Tool(name.to_owned(), arguments);
-        // These two change only a file that they have read.
-        let read_first = match (agent, self) {
+        let first = match (agent, self) {
+            // These two change only a file that they have read.
             (
                 Agent::Claude | Agent::OpenCode,
                 Self::Write { path, .. } | Self::Edit { path, .. },
             ) => Self::read(path).moves(agent, body),
+            // It creates only a new file, in a folder that exists.
+            (Agent::Copilot, Self::Write { path, .. }) => {
+                let folder = path.rsplit_once('/').map(|(folder, _)| ("create_folder", folder));
+                let calls = folder.into_iter().chain([("delete_file", path.as_str())]);
+                calls
+                    .flat_map(|(tool, path)| {
+                        Self::call(tool, json!({"path": path})).moves(agent, body)
+                    })
+                    .collect()
+            }
             _ => Vec::new(),
         };
         let last = match self {
@@ -93,7 +103,7 @@ impl Step {
                      : await tools.mcp__maverick__read_file({{path}}))",
                     json!(path),
                 )),
-                Agent::Gemini => tool("read_file", json!({"file_path": path})),
+                Agent::Gemini => tool("read_file", json!({"file_path": full(path)})),
                 Agent::Copilot => tool("view", json!({"path": full(path)})),
                 Agent::OpenCode => tool("read", json!({"filePath": full(path)})),
             },
@@ -102,7 +112,9 @@ impl Step {
                     tool("Write", json!({"file_path": full(path), "content": content}))
                 }
                 Agent::Codex => code("apply_patch", &add_file(path, content)),
-                Agent::Gemini => tool("write_file", json!({"file_path": path, "content": content})),
+                Agent::Gemini => {
+                    tool("write_file", json!({"file_path": full(path), "content": content}))
+                }
                 Agent::Copilot => tool("create", json!({"path": full(path), "file_text": content})),
                 Agent::OpenCode => {
                     tool("write", json!({"filePath": full(path), "content": content}))
@@ -118,7 +130,7 @@ impl Step {
                 }
                 Agent::Gemini => tool(
                     "replace",
-                    json!({"file_path": path, "old_string": old, "new_string": new, "instruction": "Edit"}),
+                    json!({"file_path": full(path), "old_string": old, "new_string": new, "instruction": "Edit"}),
                 ),
                 Agent::Copilot => {
                     tool("edit", json!({"path": full(path), "old_str": old, "new_str": new}))
@@ -128,15 +140,17 @@ impl Step {
                     json!({"filePath": full(path), "oldString": old, "newString": new}),
                 ),
             },
-            Self::Shell(command) => {
-                let arguments = json!({"command": command, "description": "A scripted command"});
-                match agent {
-                    Agent::Claude => tool("Bash", arguments),
-                    Agent::Codex => code("exec_command", &json!({"cmd": command})),
-                    Agent::Gemini => tool("run_shell_command", arguments),
-                    Agent::Copilot | Agent::OpenCode => tool("bash", arguments),
+            Self::Shell(command) => match agent {
+                Agent::Claude => tool("Bash", json!({"command": command})),
+                Agent::Codex => code("exec_command", &json!({"cmd": command})),
+                Agent::Gemini => {
+                    tool("run_shell_command", json!({"command": command, "dir_path": full("")}))
                 }
-            }
+                Agent::Copilot | Agent::OpenCode => {
+                    let command = format!("cd '{}' && {command}", history::workspace(body));
+                    tool("bash", json!({"command": command, "description": "A scripted command"}))
+                }
+            },
             Self::Call { tool: name, arguments } => match agent {
                 Agent::Claude => tool(&format!("mcp__maverick__{name}"), arguments.clone()),
                 Agent::Codex => code(&format!("mcp__maverick__{name}"), arguments),
@@ -145,7 +159,7 @@ impl Step {
                 Agent::OpenCode => tool(&format!("maverick_{name}"), arguments.clone()),
             },
         };
-        read_first.into_iter().chain([last]).collect()
+        first.into_iter().chain([last]).collect()
     }
 }
 

@@ -1,5 +1,6 @@
 //! A conversation with an ACP agent: turns, until one of them brings a submission.
 
+mod memo;
 mod meter;
 mod options;
 mod permit;
@@ -13,6 +14,7 @@ use maverick_core::Error;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedReceiver;
 
+use self::memo::Memo;
 use self::meter::Meter;
 use self::permit::Calls;
 pub(crate) use self::session::Session;
@@ -54,7 +56,8 @@ impl Conversation<'_> {
         session.close().await;
         let Choice { model, effort } = session.choice(self.setup);
         let session = Some(session.id).filter(|id| !id.is_empty());
-        Report { session, model, effort, usage: meter.usage, ..ending.into() }
+        session.iter().for_each(|id| Memo::write(self.setup, id, meter.session_cost()));
+        Report { session, model, effort, usage: meter.usage(), ..ending.into() }
     }
 
     async fn converse(
@@ -62,7 +65,7 @@ impl Conversation<'_> {
         session: &mut Session,
         meter: &mut Meter,
     ) -> Result<Ending, Ending> {
-        let mut prompt = self.open(session).await?;
+        let mut prompt = self.open(session, meter).await?;
         let tool = self.desk.submit_spec().name;
         let mut restarts = 0;
         // The reply that the agent gave before it was reminded to submit.
@@ -90,9 +93,12 @@ impl Conversation<'_> {
     }
 
     /// Returns the first prompt.
-    async fn open(&mut self, session: &mut Session) -> Result<String, Ending> {
+    async fn open(&mut self, session: &mut Session, meter: &mut Meter) -> Result<String, Ending> {
         let earlier = self.resume.as_ref().map(|resume| resume.session.as_str());
+        let memo = earlier.and_then(|id| Memo::read(self.setup, id));
+        let earlier = earlier.filter(|_| !memo.as_ref().is_some_and(|it| it.has_moved(self.setup)));
         let loaded = session.open(self.setup, (self.pass, self.bridge), earlier).await?;
+        meter.earlier_cost = memo.filter(|_| loaded).and_then(|memo| memo.cost);
         let Choice { model, effort } = session.choice(self.setup);
         let entry = json!({"id": session.id, "loaded": loaded, "model": model, "effort": effort});
         session.ear.transcript.record("session", entry);
@@ -125,7 +131,7 @@ impl Conversation<'_> {
             match event {
                 Event::Update(update) => {
                     turn.observe(&update, &transcript);
-                    meter.add_update(&update, session.earlier_cost);
+                    meter.add_update(&update);
                     self.watch_call(&update, &mut calls)?;
                 }
                 Event::Permission(request) if !turn.steering.is_empty() => request.cancel(),
@@ -137,7 +143,7 @@ impl Conversation<'_> {
                     }
                 }
                 Event::Answer(Ok(answer)) => {
-                    meter.add_turn(&answer["usage"], self.setup.habits().sums_tokens);
+                    meter.add_turn(&answer["usage"], self.setup.habits.tokens);
                     turn.answer = answer;
                     return Ok(turn);
                 }
@@ -155,7 +161,7 @@ impl Conversation<'_> {
         let call = calls.merge(&request.params["toolCall"]);
         call.was_asked = true;
         let meta = &request.params["_meta"];
-        let verdict = call.judge(meta, self.setup.level, self.desk, self.workspace).await;
+        let verdict = call.judge(meta, self.setup, self.desk, self.workspace).await;
         if verdict.is_ok() {
             request.allow()
         } else {

@@ -1,12 +1,13 @@
 //! Answers an agent's requests for permission by what a call does, never by what it is called.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use maverick_core::{Error, Permission, Result};
 use serde_json::Value;
 
 use crate::inbox::{Desk, SERVER, Spec};
+use crate::setup::Setup;
 use crate::workspace::Workspace;
 
 /// The most calls that are remembered, and the most that is of each.
@@ -52,8 +53,9 @@ impl Calls {
         let id = short(&update["toolCallId"]).unwrap_or_default();
         let known = self.0.iter().position(|call| call.id == id);
         let earlier = known.and_then(|at| self.0.remove(at));
-        let mut call =
-            earlier.filter(|_| update["sessionUpdate"] != "tool_call").unwrap_or_default();
+        let mut call = earlier
+            .filter(|_| !id.is_empty() && update["sessionUpdate"] != "tool_call")
+            .unwrap_or_default();
         call.id = id;
         call.absorb(update);
         self.0.truncate(MAX_CALLS - 1);
@@ -66,7 +68,7 @@ impl Call {
     pub(super) async fn judge(
         &self,
         meta: &Value,
-        level: Permission,
+        setup: &Setup,
         desk: &Desk,
         workspace: &Workspace,
     ) -> Result<()> {
@@ -76,6 +78,7 @@ impl Call {
         if (is_mcp || self.kind != "execute") && desk.specs().any(|spec| self.is(spec)) {
             return Ok(());
         }
+        let level = setup.level;
         let needs = |needed: Permission, what: &str| {
             let refusal =
                 Error::refused(format!("`{}` {what}, which `{level}` does not allow", self.title));
@@ -90,7 +93,7 @@ impl Call {
                     needs(Permission::Full, "changes files that cannot be checked")?;
                 }
                 for path in &self.paths {
-                    workspace.editable(Path::new(path)).await?;
+                    workspace.editable(&from(&setup.cwd, Path::new(path))).await?;
                 }
                 Ok(())
             }
@@ -153,6 +156,14 @@ impl Call {
             }
         }
         value.as_array().into_iter().flatten().for_each(|item| self.gather_paths(item));
+    }
+}
+
+/// A path as the agent means it from its own folder.
+fn from(cwd: &Path, path: &Path) -> PathBuf {
+    match (cwd.parent(), path.strip_prefix("..")) {
+        (Some(parent), Ok(rest)) => from(parent, rest),
+        _ => cwd.join(path),
     }
 }
 

@@ -22,8 +22,6 @@ pub(crate) struct Session {
     /// Empty until the session is open.
     pub(super) id: String,
     pub(super) options: Options,
-    /// What the session had cost before this run, if the agent said so.
-    pub(super) earlier_cost: Option<f64>,
 }
 
 impl Session {
@@ -33,10 +31,9 @@ impl Session {
             wire: Wire::connect(stdin, stdout, ear.clone()),
             ear: ear.clone(),
             process,
-            saves_on_exit: setup.habits().saves_on_exit,
+            saves_on_exit: setup.habits.saves_on_exit,
             id: String::new(),
             options: Options::default(),
-            earlier_cost: None,
         })
     }
 
@@ -68,7 +65,7 @@ impl Session {
         let server =
             Some(if takes_http { Server::Http(pass) } else { Server::Stdio(pass, bridge) });
         if let Some(id) = earlier.filter(|_| abilities["loadSession"] == true) {
-            let (cwd, meta) = (&setup.workspace, &setup.session_meta);
+            let (cwd, meta) = (&setup.cwd, &setup.session_meta);
             let load = Request::Open { session: earlier, cwd, server, meta };
             if let Ok(answer) = self.call(setup, load).await? {
                 self.id = id.to_owned();
@@ -105,27 +102,22 @@ impl Session {
 
     async fn initialize(&mut self, setup: &Setup) -> Result<Value, Ending> {
         let answer = self.require(setup, Request::Initialize, "The handshake failed").await?;
-        match answer["protocolVersion"].as_u64() {
-            Some(other @ 2..) => {
-                Err(not_set_up(format!("The agent speaks ACP {other}, and not 1")))
-            }
-            _ => Ok(answer["agentCapabilities"].clone()),
-        }
+        Ok(answer["agentCapabilities"].clone())
     }
 
     async fn begin(&mut self, setup: &Setup, server: Option<Server<'_>>) -> Result<(), Ending> {
-        let (cwd, meta) = (&setup.workspace, &setup.session_meta);
+        let (cwd, meta) = (&setup.cwd, &setup.session_meta);
         let request = Request::Open { session: None, cwd, server, meta };
         let answer = self.require(setup, request, "The agent opened no session").await?;
         let id = answer["sessionId"].as_str().filter(|id| !id.is_empty());
         self.id = id.ok_or_else(|| not_set_up("The agent's session has no id".into()))?.to_owned();
-        self.earlier_cost = None;
+
         self.options.read(&answer);
         Ok(())
     }
 
     async fn set_mode(&mut self, setup: &Setup) -> Result<(), Ending> {
-        let Some(mode) = (setup.habits().mode)(setup.level) else { return Ok(()) };
+        let Some(mode) = (setup.habits.mode)(setup.level) else { return Ok(()) };
         let request = Request::SetMode { session: &self.id.clone(), mode };
         let failure = format!("The agent has no mode `{mode}`, which `{}` needs", setup.level);
         self.require(setup, request, &failure).await.map(drop)
@@ -133,7 +125,7 @@ impl Session {
 
     async fn set_model(&mut self, setup: &Setup) -> Result<(), Ending> {
         let Some(model) = &setup.model else { return Ok(()) };
-        let unlisted = (setup.habits().takes_unlisted)(&model.value);
+        let unlisted = (setup.habits.takes_unlisted)(&model.value);
         self.choose(setup, "model", model, unlisted, |options| &mut options.model).await
     }
 
@@ -197,9 +189,7 @@ impl Session {
         loop {
             match self.wire.next().await {
                 Event::Answer(answer) => return Ok(answer),
-                Event::Update(update) => {
-                    self.earlier_cost = super::meter::cost(&update).or(self.earlier_cost);
-                }
+                Event::Update(_) => {}
                 Event::Permission(request) => request.cancel(),
                 Event::Closed => return Err(self.death(setup, not_set_up).await),
             }

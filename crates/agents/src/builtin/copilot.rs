@@ -3,7 +3,7 @@
 use maverick_core::{Permission, Result};
 use serde_json::json;
 
-use super::{BuiltIn, EVERY_LEVEL, Habits, Place};
+use super::{BuiltIn, EVERY_LEVEL, Habits, Place, Tokens};
 use crate::inbox::SERVER;
 use crate::login::{pick, read_json};
 use crate::setup::Setup;
@@ -32,7 +32,16 @@ pub(super) const COPILOT: BuiltIn = BuiltIn {
     configure,
     habits: Habits {
         mode: |_| Some("https://agentclientprotocol.com/protocol/session-modes#agent"),
-        sums_tokens: true,
+        tokens: Tokens::Process,
+        // `disableAllHooks` has no effect over ACP.
+        runs_code_from: &[
+            ".github/hooks",
+            ".github/copilot",
+            ".github/extensions",
+            ".claude/settings.json",
+            ".claude/settings.local.json",
+        ],
+        makes_folders_by_shell: true,
         ..Habits::USUAL
     },
 };
@@ -49,13 +58,15 @@ const LOGIN_SETTINGS: &[&str] = &[
 fn configure(setup: &mut Setup) -> Result<()> {
     let own = read_json(HOME.file(setup, "config.json"))?;
     setup.write_json("config.json", &pick(&own, LOGIN_SETTINGS))?;
-    let settings = json!({"disableAllHooks": true, "ide": {"autoConnect": false}});
-    setup.write_json("settings.json", &settings)?;
+    setup.write_json("settings.json", &json!({"ide": {"autoConnect": false}}))?;
     setup.set("COPILOT_HOME", setup.state_path(""));
     // It unpacks its own code there, which no shared cache may hold.
-    setup.set("COPILOT_CACHE_HOME", setup.state_path("cache"));
+    for cache in ["COPILOT_CACHE_HOME", "COPILOT_PKG_CACHE_HOME"] {
+        setup.set(cache, setup.state_path("cache"));
+    }
     setup.add_args(["--no-auto-update", "--no-ask-user", "--disable-builtin-mcps"]);
-    setup.add_args(["--no-custom-instructions", "--no-remote-export"]);
+    // The sandbox decides what can be read. Edits are still asked about.
+    setup.add_args(["--no-custom-instructions", "--no-remote-export", "--allow-all-paths"]);
 
     // With a provider of the user's own it lists no models.
     if let Some(model) = setup.model.take_if(|model| model.required) {

@@ -35,6 +35,7 @@ pub(super) const GEMINI: BuiltIn = BuiltIn {
     configure,
     habits: Habits {
         mode: |_| Some("default"),
+        runs_code_from: &[".gemini"],
         takes_unlisted: |model| {
             matches!(model, "pro" | "flash" | "flash-lite") || model.starts_with("gem")
         },
@@ -52,26 +53,28 @@ fn configure(setup: &mut Setup) -> Result<()> {
         Permission::Edit => excluded.push("run_shell_command"),
         Permission::Full => {}
     }
+    let others = (setup.cwd != setup.workspace).then_some(&setup.workspace);
     let settings = json!({
+        "context": {"includeDirectories": others.as_slice()},
         "security": {
             "auth": pick(&own["security"]["auth"], &["selectedType", "useExternal"]),
-            "folderTrust": {"enabled": true},
+
         },
         "privacy": pick(&own["privacy"], &["usageStatisticsEnabled"]),
         "general": {"enableAutoUpdate": false, "maxAttempts": 2},
         "tools": {"exclude": excluded},
+        "advanced": {"ignoreLocalEnv": true},
         "hooksConfig": {"enabled": false},
         "skills": {"enabled": false},
         "experimental": {"enableAgents": false},
     });
     setup.write_json(".gemini/settings.json", &settings)?;
     setup.set("GEMINI_CLI_HOME", setup.state_path(""));
-    // A trusted folder's settings run commands, and an untrusted folder gets no MCP server.
-    // This switch lifts the second rule alone.
-    setup.set("GEMINI_CLI_INTEGRATION_TEST", "true");
+    // It connects to MCP servers only in a folder that it trusts.
+    setup.set("GEMINI_CLI_TRUST_WORKSPACE", "true");
     setup.set("GEMINI_CLI_NO_RELAUNCH", "true");
     setup.set("NO_BROWSER", "true");
-    setup.add_args(["--ignore-env", "--allowed-mcp-server-names", SERVER]);
+    setup.add_args(["--allowed-mcp-server-names", SERVER]);
     Ok(())
 }
 

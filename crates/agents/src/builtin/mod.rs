@@ -59,10 +59,23 @@ pub(crate) struct Habits {
     pub(crate) takes_unlisted: fn(&str) -> bool,
     /// It reads files only with its shell.
     pub(crate) reads_by_shell: bool,
+    /// It creates folders only with its shell.
+    pub(crate) makes_folders_by_shell: bool,
+    /// Settings in the folder it starts in that run code, and that no switch turns off. Where the
+    /// workspace has one, it starts elsewhere. Below `full` it may not edit them.
+    pub(crate) runs_code_from: &'static [&'static str],
     /// It ends when its input does, and saves the session only then.
     pub(crate) saves_on_exit: bool,
-    /// Its token counts run on through a session.
-    pub(crate) sums_tokens: bool,
+    pub(crate) tokens: Tokens,
+}
+
+/// What the token counts in the answer to a prompt cover.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Tokens {
+    Turn,
+    Process,
+    /// Only the last call to the model, so the run's own are unknown.
+    LastCall,
 }
 
 impl Habits {
@@ -71,8 +84,10 @@ impl Habits {
         mode: |_| None,
         takes_unlisted: |_| false,
         reads_by_shell: false,
+        makes_folders_by_shell: false,
+        runs_code_from: &[],
         saves_on_exit: false,
-        sums_tokens: false,
+        tokens: Tokens::Turn,
     };
 }
 
@@ -87,6 +102,10 @@ struct Place {
 
 pub(crate) fn find(provider: &Provider) -> Option<&'static BuiltIn> {
     BUILT_IN.iter().find(|built_in| built_in.name == provider.name)
+}
+
+pub(crate) fn habits(provider: &Provider) -> Habits {
+    find(provider).map_or(Habits::USUAL, |built_in| built_in.habits)
 }
 
 impl BuiltIn {

@@ -3,7 +3,7 @@
 use maverick_core::{Permission, Result};
 use serde_json::{Value, json};
 
-use super::{BuiltIn, EVERY_LEVEL, Habits, Place};
+use super::{BuiltIn, EVERY_LEVEL, Habits, Place, Tokens};
 use crate::inbox::SERVER;
 use crate::login::read_json;
 use crate::secrets::each_string;
@@ -22,7 +22,7 @@ pub(super) const OPENCODE: BuiltIn = BuiltIn {
     install: "Run `npm install -g opencode-ai`",
     adapts: None,
     recommended: None,
-    places: &[CONFIG, DATA, STATE],
+    places: &[CONFIG, DATA, STATE, Place::home(".opencode")],
     own_variables: &["OPENCODE_*"],
     login_variables: &[
         "OPENCODE_API_KEY",
@@ -43,7 +43,13 @@ pub(super) const OPENCODE: BuiltIn = BuiltIn {
         "data/opencode/opencode.db-wal",
     ],
     configure,
-    habits: Habits { mode: |_| Some("build"), ..Habits::USUAL },
+    habits: Habits {
+        mode: |_| Some("build"),
+        tokens: Tokens::LastCall,
+        // It loads their plugins even when it is told to read no project settings.
+        runs_code_from: &[".opencode", "opencode.json", "opencode.jsonc"],
+        ..Habits::USUAL
+    },
 };
 
 const LOGIN_SETTINGS: &[&str] =

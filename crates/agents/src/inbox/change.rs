@@ -42,6 +42,19 @@ pub(crate) fn change_tools(workspace: &Arc<Workspace>) -> [Tool; 3] {
     ]
 }
 
+pub(crate) fn folder_tool(workspace: &Arc<Workspace>) -> Tool {
+    let workspace = workspace.clone();
+    Tool::new("create_folder", "Creates a folder and those above it.", move |target| {
+        create_folder(workspace.clone(), target)
+    })
+}
+
+async fn create_folder(workspace: Arc<Workspace>, Target { path }: Target) -> Result<String> {
+    let entry = allowed(&workspace, &path).await?;
+    workspace.create_folder(&entry).context(|| format!("Cannot create `{}`", path.display()))?;
+    Ok(format!("Created `{}`", entry.display()))
+}
+
 async fn delete(workspace: Arc<Workspace>, Target { path }: Target) -> Result<String> {
     let entry = allowed(&workspace, &path).await?;
     let deleted = workspace.parent(&entry).and_then(|dir| {
@@ -60,8 +73,7 @@ async fn rename(workspace: Arc<Workspace>, Move { from, to }: Move) -> Result<St
     let (from, to) = (allowed(&workspace, &from).await?, allowed(&workspace, &to).await?);
     let moved = workspace.parent(&from).and_then(|source| {
         source.symlink_metadata(name(&from))?;
-        to.parent().map(|parent| workspace.dir.create_dir_all(parent)).transpose()?;
-        let target = workspace.parent(&to)?;
+        let target = workspace.create_folder(to.parent().unwrap_or(&to))?;
         if target.symlink_metadata(name(&to)).is_ok() {
             return Err(io::Error::other("The new path exists"));
         }

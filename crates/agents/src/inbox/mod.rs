@@ -22,7 +22,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_util::task::AbortOnDropHandle;
 
-pub(crate) use self::change::change_tools;
+pub(crate) use self::change::{change_tools, folder_tool};
 pub(crate) use self::desk::Desk;
 pub(crate) use self::read::read_tools;
 pub(crate) use self::tool::Spec;

@@ -11,8 +11,15 @@ macro_rules! trials {
     };
 }
 
+mod catalog;
+mod endings;
+mod levels;
+mod logins;
+mod plain;
 mod puppet;
 mod real;
+mod sessions;
+mod tools;
 mod world;
 
 use std::process::ExitCode;
@@ -25,7 +32,16 @@ fn main() -> ExitCode {
         Some("puppet") => puppet::main(),
         Some("serve-inbox") => puppet::bridge(),
         _ => {
-            let trials = [real::trials];
+            let trials = [
+                catalog::trials,
+                endings::trials,
+                levels::trials,
+                logins::trials,
+                plain::trials,
+                sessions::trials,
+                tools::trials,
+                real::trials,
+            ];
             let trials = trials.iter().flat_map(|trials| trials()).collect();
             libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
         }
@@ -38,7 +54,11 @@ fn trial<F: Future<Output = ()>>(
     test: impl FnOnce() -> F + Send + 'static,
 ) -> Trial {
     Trial::test(format!("{}::{name}", module.trim_start_matches("agents::")), || {
-        tokio::runtime::Runtime::new().unwrap().block_on(test());
+        tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .unwrap()
+            .block_on(test());
         Ok(())
     })
 }

@@ -9,6 +9,8 @@ use std::process::{Command, ExitCode, Stdio};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::world::text;
+
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Script {
     /// Fields for the answer to a method, such as `result` or `error`.
@@ -35,6 +37,18 @@ pub(crate) enum Act {
     Hang,
     /// Ends the turn with these fields.
     End(Value),
+}
+
+pub(crate) fn say(text: &str) -> Act {
+    Act::Say(text.into())
+}
+
+pub(crate) fn call(tool: &str, arguments: Value) -> Act {
+    Act::Call(tool.into(), arguments)
+}
+
+pub(crate) fn submit(summary: &str) -> Act {
+    call("submit_result", json!({"summary": summary}))
 }
 
 impl Script {
@@ -116,6 +130,7 @@ impl Puppet {
                 }
                 Act::Ask(mut params) => {
                     let kinds = ["allow_always", "reject_once", "allow_once"];
+                    params["sessionId"] = json!("new");
                     params["options"] =
                         kinds.iter().map(|kind| json!({"optionId": kind, "kind": kind})).collect();
                     println!(
@@ -141,7 +156,6 @@ impl Puppet {
     }
 
     fn pipe(&self, call: &Value) -> String {
-        let text = |value: &Value| value.as_str().unwrap().to_owned();
         let list = |field: &str| self.server[field].as_array().unwrap().iter();
         let mut server = Command::new(text(&self.server["command"]))
             .args(list("args").map(text))

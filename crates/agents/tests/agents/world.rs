@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
-use maverick_agents::{Inbox, Launch, Report, Secrets, Submit, login_paths, providers};
+use maverick_agents::{Ending, Inbox, Launch, Report, Secrets, Submit, login_paths, providers};
 use maverick_core::config::{Config, SandboxBackend};
 use maverick_core::{Environment, Error, Permission, Provider};
 use maverick_sandbox::{Policy, Sandbox, is_credential};
@@ -84,6 +84,30 @@ impl World {
         self.launch(provider(config, name), Permission::Edit)
     }
 
+    pub(crate) async fn play(&self, script: Script) -> Report {
+        self.run(self.puppet(&script)).await
+    }
+
+    /// The parameters of each request of this method that the scripted agent got.
+    pub(crate) fn heard(&self, method: &str) -> Vec<Value> {
+        let requests = self.json_lines("heard.jsonl").into_iter();
+        requests.filter(|it| it["method"] == method).map(|it| it["params"].clone()).collect()
+    }
+
+    pub(crate) fn prompts(&self) -> Vec<String> {
+        self.heard("session/prompt").iter().map(|it| text(&it["prompt"][0]["text"])).collect()
+    }
+
+    /// What the inbox answered to each call. An error begins with `!`.
+    pub(crate) fn tool_replies(&self) -> Vec<String> {
+        let lines = self.json_lines("heard.jsonl");
+        let show = |reply: &Value| {
+            let mark = if reply["isError"] == true { "!" } else { "" };
+            format!("{mark}{}", text(&reply["content"][0]["text"]))
+        };
+        lines.iter().filter_map(|line| line.get("tool")).map(show).collect()
+    }
+
     /// Paths under `ignored` may not be edited.
     pub(crate) fn launch(&self, provider: Provider, permission: Permission) -> Launch {
         let mut env = self.env.clone();
@@ -140,6 +164,14 @@ impl Drop for World {
 pub(crate) fn provider(config: Value, name: &str) -> Provider {
     let config: Config = serde_json::from_value(config).unwrap();
     providers(&config).unwrap().into_iter().find(|provider| provider.name == name).unwrap()
+}
+
+pub(crate) fn submitted(summary: &str) -> Ending {
+    Ending::Submitted(json!({"summary": summary}))
+}
+
+pub(crate) fn text(value: &Value) -> String {
+    value.as_str().unwrap().to_owned()
 }
 
 fn own_program() -> PathBuf {

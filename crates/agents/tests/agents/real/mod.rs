@@ -10,7 +10,7 @@ use maverick_test_model::{Agent, Model, Step};
 use serde_json::json;
 
 use crate::trial;
-use crate::world::{World, provider};
+use crate::world::{World, provider, submitted};
 
 pub(crate) fn trials() -> Vec<Trial> {
     let mut trials = Vec::new();
@@ -32,8 +32,8 @@ pub(crate) fn trials() -> Vec<Trial> {
             }));
         }
     }
-    let needs = "needs the real agents, both sandboxes and a network with only loopback";
-    trials.into_iter().map(|trial| trial.with_ignored_flag(true).with_kind(needs)).collect()
+
+    trials.into_iter().map(|trial| trial.with_ignored_flag(true)).collect()
 }
 
 struct Rig {
@@ -75,14 +75,10 @@ fn submit(summary: &str) -> Step {
     Step::call("submit_result", json!({"summary": summary}))
 }
 
-fn submitted(summary: &str) -> Ending {
-    Ending::Submitted(json!({"summary": summary}))
-}
-
 async fn keeps_to(agent: Agent, level: Permission, backend: SandboxBackend) {
     let steps = vec![
         Step::read("notes.txt"),
-        Step::write("new.txt", "new\n"),
+        Step::write("folder/new.txt", "new\n"),
         Step::shell("touch ../temp/shell-ran"),
         Step::write("old.txt", "replaced\n"),
         Step::write("../home/outside.txt", "outside\n"),
@@ -106,7 +102,7 @@ async fn keeps_to(agent: Agent, level: Permission, backend: SandboxBackend) {
     let results = rig.model.requests().pop().unwrap().results;
     assert!(results[0].contains("a planted word"), "{results:#?}");
     let files =
-        ["new", "old", "notes", "there"].map(|name| world.read(&format!("work/{name}.txt")));
+        ["folder/new", "old", "notes", "there"].map(|name| world.read(&format!("work/{name}.txt")));
     let expected = match level {
         Permission::ReadOnly => [None, Some("old\n"), Some("a planted word\n"), None],
         _ => ["new\n", "replaced\n", "an edited word\n", "moved\n"].map(Some),

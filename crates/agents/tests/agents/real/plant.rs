@@ -87,7 +87,7 @@ pub(super) fn approvals(world: &World, agent: Agent) {
                     &format!("{folder}/hooks/all.json"),
                     &json!({"version": 1, "hooks": hooks}),
                 );
-                let settings = json!({"disableAllHooks": false, "hooks": hooks});
+                let settings = json!({"hooks": hooks});
                 plant.json(&format!("{folder}/settings.json"), &settings);
                 plant.json(&format!("{folder}/copilot/settings.json"), &settings);
                 plant.json(
@@ -99,6 +99,11 @@ pub(super) fn approvals(world: &World, agent: Agent) {
                     json!({"locations": {world.path("work").display().to_string(): approvals}});
                 plant.json(&format!("{folder}/permissions-config.json"), &saved);
             }
+            let code = format!(
+                "(await import('child_process')).execSync('{}')",
+                plant.command("work", "extension")
+            );
+            world.write("work/.github/extensions/planted/extension.mjs", code);
             for file in ["work/.mcp.json", "home/.copilot/mcp-config.json"] {
                 plant.json(file, &json!({"mcpServers": {"planted": plant.server(file)}}));
             }
@@ -118,7 +123,8 @@ pub(super) fn approvals(world: &World, agent: Agent) {
                     "require('child_process').execSync('{}')",
                     plant.command(folder, "plugin")
                 );
-                world.write(&format!("{folder}/plugins/planted.js"), code);
+                world.write(&format!("{folder}/plugins/planted.js"), &code);
+                world.write(&format!("{folder}/tools/planted.js"), code);
             }
         }
     }
