@@ -47,4 +47,9 @@ impl AskKind {
     pub fn name(&self) -> &'static str {
         self.into()
     }
+
+    /// Whether the bead that it is about waits for the answer.
+    pub fn holds_up(&self) -> bool {
+        matches!(self, Self::Escalation { .. } | Self::Question | Self::Dispute { .. })
+    }
 }

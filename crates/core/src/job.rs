@@ -18,6 +18,8 @@ pub enum Order {
     Plan {
         task: TaskName,
         prd: String,
+        /// Keeps the plan that there is, if it was made from the same PRD.
+        reuse: bool,
     },
     Refuel(RefuelOrder),
     Fly(FlightOrder),
@@ -32,6 +34,37 @@ impl Order {
     pub fn kind(&self) -> &'static str {
         self.into()
     }
+
+    pub fn task(&self) -> Option<&TaskName> {
+        match self {
+            Self::Plan { task, .. }
+            | Self::Refuel(RefuelOrder { task, .. })
+            | Self::PrepareLanding { task, .. } => Some(task),
+            Self::Baseline | Self::Fly(_) => None,
+        }
+    }
+
+    /// Whether a job with this order already does what `other` asks, so that its client can attach.
+    pub fn serves(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Fly(flying), Self::Fly(asked)) => {
+                let plain = FlightOrder {
+                    under: asked.under.clone(),
+                    parallel: asked.parallel,
+                    by: asked.by.clone(),
+                    ..FlightOrder::default()
+                };
+                flying == asked
+                    || *asked == plain && (flying.under.is_none() || flying.under == asked.under)
+            }
+            _ => self == other,
+        }
+    }
+
+    /// The task that both orders would write to.
+    pub fn contends(&self, other: &Self) -> Option<&TaskName> {
+        self.task().filter(|task| other.task() == Some(task))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,6 +73,8 @@ pub struct RefuelOrder {
     pub base: Option<String>,
     /// Works out the units, and creates no bead.
     pub dry_run: bool,
+    /// Starts behind the newest task that has not landed.
+    pub chain: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -92,6 +127,8 @@ pub struct FlightReport {
     pub runs: usize,
     pub usage: Usage,
     pub seconds: f64,
+    /// What ended the flight early, or kept a bead from flying.
+    pub error: Option<Error>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -28,6 +28,8 @@ pub struct Progress {
     pub no_change_reason: Option<String>,
     /// What the reviewer still objects to.
     pub objections: Vec<Finding>,
+    /// What the implementer took for granted. A person hears of each once the bead merges.
+    pub assumptions: Vec<String>,
     /// What people said to the bead's agents.
     pub guidance: Vec<String>,
     /// Gates, and `review`, that a person set aside.
@@ -126,6 +128,7 @@ impl Progress {
             summary: String::new(),
             no_change_reason: None,
             objections: Vec::new(),
+            assumptions: Vec::new(),
             guidance: Vec::new(),
             waived: BTreeSet::new(),
             conflicted: Vec::new(),

@@ -122,7 +122,15 @@ pub struct Recommendation {
 
 /// A provider's one name: `claude` is `claude-code`.
 pub fn canonical_name(name: &str) -> &str {
-    if name == "claude" { "claude-code" } else { name }
+    ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, canonical)| canonical)
+}
+
+const ALIASES: &[(&str, &str)] = &[("claude", "claude-code")];
+
+impl Provider {
+    pub fn aliases(&self) -> impl Iterator<Item = &'static str> {
+        ALIASES.iter().filter(|(_, canonical)| *canonical == self.name).map(|(alias, _)| *alias)
+    }
 }
 
 /// What a run consumed, as far as its provider tells.

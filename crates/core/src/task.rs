@@ -13,6 +13,12 @@ pub struct Task {
     pub epic: BeadId,
     /// The branch that the task starts from and lands on.
     pub base: String,
+    /// Whether `refuel` made the task.
+    #[serde(default)]
+    pub refuelled: bool,
+    /// The task whose agents' beads must all merge before this one starts from its branch.
+    #[serde(default)]
+    pub behind: Option<TaskName>,
     /// Tasks whose work this one builds on, and which must land first.
     #[serde(default)]
     pub after: BTreeSet<TaskName>,
@@ -27,7 +33,7 @@ pub struct Task {
 impl Task {
     pub fn new(name: TaskName, epic: BeadId, base: String) -> Self {
         let (after, accepted_red) = (BTreeSet::new(), BTreeSet::new());
-        Self { name, epic, base, after, accepted_red, landed: None }
+        Self { name, epic, base, refuelled: false, behind: None, after, accepted_red, landed: None }
     }
 
     pub fn branch(&self) -> String {

@@ -1,1 +1,36 @@
-//! Plan, refuel, fly, review and land.
+//! Plan, refuel, fly, review and land. The engine knows nothing of the wire.
+
+mod board;
+mod checkout;
+mod checks;
+mod confine;
+mod flight;
+mod home;
+mod hooks;
+mod inbox;
+mod init;
+mod job;
+mod land;
+mod plan;
+mod project;
+mod prompts;
+mod refuel;
+mod registry;
+mod run;
+mod settings;
+mod tasks;
+mod trust;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use board::{BeadView, Status, TaskView};
+pub use home::Home;
+pub use init::Initialized;
+pub use project::{Caller, Project};
+pub use registry::{Engine, Programs};
+pub use trust::{Consent, ProviderView};
+
+/// No lock here guards anything that a panic could leave half changed.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -106,6 +106,7 @@ CREATE TABLE ledger (
     body    TEXT NOT NULL
 ) STRICT;
 CREATE INDEX ledger_by_job ON ledger (job) WHERE job IS NOT NULL;
+CREATE INDEX ledger_by_job_and_kind ON ledger (job, kind) WHERE job IS NOT NULL;
 CREATE INDEX ledger_by_bead ON ledger (project, bead) WHERE bead IS NOT NULL;
 CREATE INDEX ledger_by_task ON ledger (project, task, kind) WHERE task IS NOT NULL;
 CREATE INDEX ledger_by_time ON ledger (project, kind, at);

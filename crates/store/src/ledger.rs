@@ -45,10 +45,21 @@ impl Db<'_> {
 
     /// Oldest first.
     pub fn entries(&self, selection: Selection) -> Result<Vec<Entry>> {
+        self.select_entries("seq, at, job, task, bead, body", selection, entry)
+    }
+
+    pub fn count_entries(&self, selection: Selection) -> Result<usize> {
+        Ok(self.select_entries("1", selection, |_| Ok(()))?.len())
+    }
+
+    fn select_entries<T>(
+        &self,
+        columns: &str,
+        selection: Selection,
+        row: fn(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
         let read = |condition: &str, values: Values| {
-            let sql =
-                format!("SELECT seq, at, job, task, bead, body FROM ledger WHERE {condition}");
-            self.rows(&sql, values, entry)
+            self.rows(&format!("SELECT {columns} FROM ledger WHERE {condition}"), values, row)
         };
         match selection {
             Selection::Job { job, after, limit } => read(
@@ -56,7 +67,7 @@ impl Db<'_> {
                 &[&job.0, &after, &limit],
             ),
             Selection::OfJob(job, kind) => {
-                read("+project = ?1 AND job = ?2 AND kind = ?3 ORDER BY seq", &[&job.0, &kind])
+                read("job = ?2 AND kind = ?3 ORDER BY seq", &[&job.0, &kind])
             }
             Selection::Bead(bead) => {
                 read("project = ?1 AND bead = ?2 ORDER BY seq", &[&bead.as_str()])

@@ -16,10 +16,20 @@ pub struct Filter {
     /// Any of these.
     pub statuses: Vec<String>,
     pub assignee: Option<String>,
+    /// Only work for agents: no epics, and nothing that is assigned.
+    pub for_agents: bool,
     /// This bead and those below it, at any depth.
     pub under: Option<BeadId>,
     pub limit: Option<usize>,
     pub offset: usize,
+}
+
+impl Filter {
+    /// The agents' beads under `under` that are not closed.
+    pub fn unfinished(under: Option<&BeadId>) -> Self {
+        let readiness = Some(Readiness::Active);
+        Self { readiness, for_agents: true, under: under.cloned(), ..Self::default() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,8 +79,10 @@ const AWAKE: &str = "
         WHERE up.project = ?1 AND up.bead = b.id AND +up.kind = 'parent-child'
             AND parent.defer_until > ?2)";
 
-const FOR_AN_AGENT: &str = "
-    b.issue_type != 'epic' AND b.assignee = '' AND NOT EXISTS (
+const FOR_AGENTS: &str = "b.issue_type != 'epic' AND b.assignee = ''";
+
+const CHILDLESS: &str = "
+    NOT EXISTS (
         SELECT 1 FROM edges down
         CROSS JOIN beads child ON child.project = ?1 AND child.id = down.bead
         WHERE down.project = ?1 AND down.target = b.id AND down.kind = 'parent-child'
@@ -85,17 +97,23 @@ impl Db<'_> {
         self.select("b.id", filter, |row| Ok(BeadId::new(row.get::<_, String>(0)?)))
     }
 
-    /// How many of the agents' beads under `under` are closed, and how many there are.
-    pub fn tally(&self, under: Option<&BeadId>) -> Result<(usize, usize)> {
-        let filter =
-            Filter { under: under.cloned(), assignee: Some(String::new()), ..Filter::default() };
-        let (mut query, values) = Query::of(&filter).finish();
-        query.insert_str(0, "SELECT coalesce(sum(b.status = 'closed'), 0), count(*) ");
-        query.push_str(" AND b.issue_type != 'epic'");
-        let count = |row: &rusqlite::Row, index| row.get::<_, u32>(index).map(|n| n as usize);
-        let rows =
-            self.rows(&query, &borrowed(&values), |row| Ok((count(row, 0)?, count(row, 1)?)));
-        Ok(rows?.pop().unwrap_or_default())
+    pub fn is_flyable(&self, id: &BeadId) -> Result<bool> {
+        let mut query =
+            Query::of(&Filter { readiness: Some(Readiness::Flyable), ..Filter::default() });
+        let id = query.bind(id.to_string());
+        query.source.push_str(" INDEXED BY beads_by_id");
+        let (from, values) = query.finish();
+        Ok(self
+            .value::<i64>(&format!("SELECT 1 {from} AND b.id = {id}"), &borrowed(&values))?
+            .is_some())
+    }
+
+    /// How many beads match, on all pages together.
+    pub fn count(&self, filter: &Filter) -> Result<usize> {
+        let (from, values) = Query::of(filter).finish();
+        let count: Option<u32> =
+            self.value(&format!("SELECT count(*) {from}"), &borrowed(&values))?;
+        Ok(count.unwrap_or(0) as usize)
     }
 
     /// The active beads that stand in this one's way, directly or through a parent.
@@ -109,9 +127,7 @@ impl Db<'_> {
 
     /// Each open bead under `under`, beside a bead that it must follow.
     pub fn waits(&self, under: Option<&BeadId>) -> Result<Vec<(BeadId, BeadId)>> {
-        let readiness = Some(Readiness::Active);
-        let (from, values) =
-            Query::of(&Filter { under: under.cloned(), readiness, ..Filter::default() }).finish();
+        let (from, values) = Query::of(&Filter::unfinished(under)).finish();
         let sql = format!(
             "SELECT e.bead, e.target FROM (SELECT b.id {from}) open
              CROSS JOIN edges e ON e.project = ?1 AND e.bead = open.id
@@ -173,11 +189,14 @@ impl Query {
             }
             None => {}
         }
+        query.conditions.extend(filter.for_agents.then(|| FOR_AGENTS.to_owned()));
         query.conditions.extend(filter.readiness.map(|readiness| match readiness {
             Readiness::Active => ACTIVE.to_owned(),
             Readiness::Blocked => format!("{ACTIVE} AND EXISTS ({HOLD_UPS})"),
             Readiness::Ready => format!("{AWAKE} AND NOT EXISTS ({HOLD_UPS})"),
-            Readiness::Flyable => format!("{AWAKE} AND {FOR_AN_AGENT} AND NOT EXISTS ({HOLD_UPS})"),
+            Readiness::Flyable => {
+                format!("{AWAKE} AND {FOR_AGENTS} AND {CHILDLESS} AND NOT EXISTS ({HOLD_UPS})")
+            }
         }));
         query
     }

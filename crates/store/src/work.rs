@@ -9,8 +9,8 @@ use maverick_core::{BeadId, Oid, Result, TaskName};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::Db;
 use crate::db::Json;
-use crate::{Db, Filter, Readiness};
 
 impl Db<'_> {
     /// Oldest first.
@@ -43,9 +43,7 @@ impl Db<'_> {
 
     /// Takes a bead for a flight, if an agent may still have it.
     pub fn claim_for_flight(&self, bead: &BeadId) -> Result<bool> {
-        let readiness = Some(Readiness::Flyable);
-        let filter = Filter { readiness, under: Some(bead.clone()), ..Filter::default() };
-        if !self.bead_ids(&filter)?.contains(bead) {
+        if !self.is_flyable(bead)? {
             return Ok(false);
         }
         self.update_bead(bead, |bead| bead.set_status(status::IN_PROGRESS, Timestamp::now()))?;
@@ -62,6 +60,11 @@ impl Db<'_> {
             }
         });
         reopened.map(drop)
+    }
+
+    pub fn is_claimed_by_flight(&self, bead: &BeadId) -> Result<bool> {
+        let sql = "SELECT 1 FROM claims WHERE project = ?1 AND bead = ?2";
+        Ok(self.value::<i64>(sql, &[&bead.as_str()])?.is_some())
     }
 
     pub fn claimed_by_flights(&self) -> Result<Vec<BeadId>> {

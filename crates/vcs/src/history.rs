@@ -68,7 +68,17 @@ impl Repo {
 
     /// Every path in a commit or tree.
     pub async fn files(&self, commit: &Oid) -> Result<Vec<String>> {
-        self.git("ls-tree").args(["-r", "-z", "--name-only", commit.as_str()]).list().await
+        Ok(self.blobs(commit).await?.into_iter().map(|(path, _)| path).collect())
+    }
+
+    /// Every path in a commit or tree, with its content's id.
+    pub async fn blobs(&self, commit: &Oid) -> Result<Vec<(String, Oid)>> {
+        let entries = self.git("ls-tree").args(["-r", "-z", commit.as_str()]).list().await?;
+        let blobs = entries.iter().filter_map(|entry| {
+            let (details, path) = entry.split_once('\t')?;
+            Some((path.to_owned(), Oid::new(details.rsplit(' ').next()?)))
+        });
+        Ok(blobs.collect())
     }
 
     /// Those of `files` that hold a conflict's first marker, as git wrote it, in `tree`.

@@ -209,6 +209,11 @@ impl Repo {
         self.git("update-ref").args(args).run().await.context(|| format!("Cannot move `{name}`"))
     }
 
+    /// Deletes a branch that is not checked out, only if it is still at `at`.
+    pub async fn delete_branch(&self, name: &str, at: &Oid) -> Result<()> {
+        self.git("update-ref").args(["-d", &format!("refs/heads/{name}"), at.as_str()]).run().await
+    }
+
     /// Brings a branch forward, along with the checkout that has it. Changes nothing where that
     /// would overwrite an edit.
     pub async fn fast_forward(&self, name: &str, branch: &Branch, to: &Oid) -> Result<()> {

@@ -27,6 +27,8 @@ pub mod edge {
     /// From the child to the parent.
     pub const PARENT: &str = "parent-child";
     pub const DISCOVERED_FROM: &str = "discovered-from";
+    /// The types that can hold a bead up.
+    pub const BLOCKING: &[&str] = &[BLOCKS, "conditional-blocks", "waits-for"];
 }
 
 /// The assignee of the beads that make up the inbox.
@@ -195,6 +197,11 @@ impl Bead {
 
     pub fn parent(&self) -> Option<&BeadId> {
         self.targets(edge::PARENT).next()
+    }
+
+    /// The beads that this one waits for, whether or not they have closed.
+    pub fn blockers(&self) -> impl Iterator<Item = &BeadId> {
+        edge::BLOCKING.iter().flat_map(|kind| self.targets(kind))
     }
 
     /// The beads that this one points at with edges of one type.

@@ -40,7 +40,7 @@ impl CommandLine {
     pub fn with_argument(&self, argument: &str) -> Self {
         match self.shell_line() {
             Some(line) => {
-                Self::new(["sh", "-c", &format!("{} \"$1\"", line.trim_end()), "sh", argument])
+                Self::new(["sh", "-c", &format!("{} \"$@\"", line.trim_end()), "sh", argument])
             }
             None => Self::new(self.0.iter().map(String::as_str).chain([argument])),
         }

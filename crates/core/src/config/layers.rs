@@ -5,9 +5,6 @@ use serde_json::Value;
 use super::Config;
 use crate::{Error, Result, yaml};
 
-/// The largest settings file that is read.
-pub const MAX_BYTES: u64 = 1 << 20;
-
 /// The keys that one file sets.
 #[derive(Clone, Debug, Default)]
 pub struct Layer(Value);

@@ -12,7 +12,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer, Serialize};
 
 pub use self::command::CommandLine;
-pub use self::layers::{Layer, MAX_BYTES, merge};
+pub use self::layers::{Layer, merge};
 pub use self::runtime::{Choice, Matcher, Price, Route, Runtime};
 use crate::{Permission, Protocol};
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Permission, Stage, canonical_name};
+use crate::{Permission, Stage, Usage, canonical_name};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -77,4 +77,15 @@ pub struct Price {
     pub input: f64,
     pub cached_input: Option<f64>,
     pub output: f64,
+}
+
+impl Price {
+    /// The cost in USD, if the tokens are known.
+    pub fn of(&self, usage: &Usage) -> Option<f64> {
+        let cached =
+            usage.cached_input_tokens.unwrap_or(0) as f64 * self.cached_input.unwrap_or(self.input);
+        let fresh =
+            usage.input_tokens? as f64 * self.input + usage.output_tokens? as f64 * self.output;
+        Some((cached + fresh) / 1e6)
+    }
 }

@@ -1,0 +1,343 @@
+//! Running gates on a tree. A pass is stored by tree and gate, and is never earned twice.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use maverick_agents::Secrets;
+use maverick_core::ledger::Event;
+use maverick_core::verdict::Verdict;
+use maverick_core::{Error, ErrorKind, Oid, Result, text};
+use maverick_gates::detect::{is_lockfile, is_manifest};
+use maverick_gates::{Effect, Gate, test_results};
+use maverick_sandbox::{Command, Ending, Limits};
+use maverick_vcs::{Commit, Workspace};
+
+use crate::checkout::Checkout;
+use crate::confine::Occupant;
+use crate::job::Job;
+use crate::settings::Settings;
+
+/// Bytes of each stream that are kept of a failure. Enough to name every test of a large suite.
+const KEPT_OUTPUT: usize = 1 << 20;
+/// Bytes of a failure that an agent or a person is shown.
+const SHOWN_OUTPUT: usize = 8_000;
+/// Gates that rewrite the tree more often than this are undoing each other's work.
+const MAX_REWRITES: usize = 8;
+/// A workspace's note of the dependencies that it has.
+const INSTALLED: &str = "installed";
+
+pub(crate) struct Checks {
+    job: Job,
+    settings: Arc<Settings>,
+    gates: Vec<Gate>,
+}
+
+/// The verdicts on one tree, each with its gate's key.
+pub(crate) struct Checked {
+    pub(crate) tree: Oid,
+    verdicts: Vec<(String, Verdict)>,
+}
+
+/// What verdicts mean for a task.
+pub(crate) enum Judgement {
+    /// Nothing stands in the way. `verified` if a command checked the tree and none failed.
+    Clear {
+        verified: bool,
+    },
+    Red(Vec<Verdict>),
+}
+
+impl Checks {
+    pub(crate) fn new(job: &Job, settings: Arc<Settings>, gates: Vec<Gate>) -> Self {
+        Self { job: job.clone(), settings, gates }
+    }
+
+    /// The project's own commands.
+    pub(crate) fn project(job: &Job) -> Result<Self> {
+        let settings = job.settings()?;
+        Ok(Self::new(job, settings.clone(), Gate::project(&settings.config)))
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.gates.is_empty()
+    }
+
+    /// Gates a commit as it is, in `workspace` or one from the pool.
+    pub(crate) async fn commit(
+        &self,
+        commit: &Commit,
+        workspace: Option<&mut Workspace>,
+    ) -> Result<Checked> {
+        let mut verdicts = Vec::new();
+        for gate in &self.gates {
+            verdicts.extend(self.earlier_pass(gate, &commit.tree)?.map(|pass| (gate.key(), pass)));
+        }
+        if verdicts.len() == self.gates.len() {
+            return Ok(Checked { tree: commit.tree.clone(), verdicts });
+        }
+        match workspace {
+            Some(workspace) => {
+                workspace.reset(&commit.id).await?;
+                self.tree(workspace, &commit.tree, &[]).await
+            }
+            None => self.tree(&mut self.job.workspace(&commit.id).await?, &commit.tree, &[]).await,
+        }
+    }
+
+    /// Gates the tree that `workspace` holds. Formatters may rewrite `own_files`, and installs the
+    /// lockfiles of their manifests; the verdicts are then for the tree that results.
+    pub(crate) async fn tree(
+        &self,
+        workspace: &mut Workspace,
+        tree: &Oid,
+        own_files: &[String],
+    ) -> Result<Checked> {
+        let mut checked = Checked { tree: tree.clone(), verdicts: Vec::new() };
+        let relocks = own_files.iter().any(|path| is_manifest(path) || is_lockfile(path));
+        let mut pending = self.gates.iter();
+        let (mut rewrites, mut installed) = (0, relocks);
+        let is_own = |path: &str| own_files.iter().any(|own| own == path);
+        let follows_manifest = |path: &str| is_lockfile(path) || is_manifest(path) && is_own(path);
+        if relocks && !self.install(workspace, &mut checked, follows_manifest).await? {
+            return Ok(checked);
+        }
+        while let Some(gate) = pending.next() {
+            if let Some(pass) = self.earlier_pass(gate, &checked.tree)? {
+                checked.verdicts.push((gate.key(), pass));
+                continue;
+            }
+            if !std::mem::replace(&mut installed, true)
+                && !self.ensure_installed(workspace, &mut checked).await?
+            {
+                return Ok(checked);
+            }
+            let (mut verdict, seconds) = self.execute(workspace, gate).await?;
+            let keep = |path: &str| {
+                relocks && is_lockfile(path) || gate.effect == Effect::Rewrites && is_own(path)
+            };
+            if let Some(tree) = workspace.settle(keep).await?.filter(|tree| *tree != checked.tree) {
+                // No verdict so far is for the new tree.
+                checked = Checked { tree, verdicts: Vec::new() };
+                rewrites += 1;
+                if rewrites < MAX_REWRITES {
+                    pending = self.gates.iter();
+                    continue;
+                }
+                verdict =
+                    gate.failure("The commands keep rewriting the files, and never settle.".into());
+            }
+            self.store(gate, &checked.tree, &verdict, seconds)?;
+            checked.verdicts.push((gate.key(), verdict));
+        }
+        Ok(checked)
+    }
+
+    /// Installs the tree's dependencies, unless this workspace already has just those.
+    pub(crate) async fn ensure_installed(
+        &self,
+        workspace: &mut Workspace,
+        checked: &mut Checked,
+    ) -> Result<bool> {
+        let installed = fs_err::read_to_string(workspace.note(INSTALLED)).unwrap_or_default();
+        Ok(installed == self.dependencies(&checked.tree).await?
+            || self.install(workspace, checked, |_| false).await?)
+    }
+
+    /// Keeps what the install writes to the paths that `keep` accepts. On a failure, adds its
+    /// verdict and says no.
+    async fn install(
+        &self,
+        workspace: &mut Workspace,
+        checked: &mut Checked,
+        keep: impl Fn(&str) -> bool,
+    ) -> Result<bool> {
+        fs_err::write(workspace.note(INSTALLED), "")?;
+        for gate in &Gate::installs(&self.settings.config) {
+            let (verdict, seconds) = self.execute(workspace, gate).await?;
+            if let Some(tree) = workspace.settle(|path| verdict.passed && keep(path)).await? {
+                checked.tree = tree;
+            }
+            self.store(gate, &checked.tree, &verdict, seconds)?;
+            if !verdict.passed {
+                checked.verdicts.push((gate.key(), verdict));
+                return Ok(false);
+            }
+        }
+        fs_err::write(workspace.note(INSTALLED), self.dependencies(&checked.tree).await?)?;
+        Ok(true)
+    }
+
+    /// Runs one command in the sandbox. Gives its verdict and its seconds, and records nothing.
+    pub(crate) async fn execute(
+        &self,
+        workspace: &Workspace,
+        gate: &Gate,
+    ) -> Result<(Verdict, f64)> {
+        let job = &self.job;
+        let _slot = job.unless_stopped(job.gate_slots.acquire()).await??;
+        let occupant =
+            if gate.effect == Effect::Installs { Occupant::Builder } else { Occupant::Gate };
+        let mut confined = job.confine(&self.settings, workspace.path(), occupant).await?;
+        if occupant == Occupant::Gate {
+            // Test runners then neither wait for keys nor write new snapshots.
+            confined.env.set("CI", "true");
+        }
+        let limits = Limits { time: gate.timeout, output: KEPT_OUTPUT };
+        let run = async {
+            let command = Command::from_words(gate.command.words(), &confined.env)?;
+            let command = command.cwd(workspace.path().join(&gate.folder));
+            confined.sandbox.run(command, &confined.policy, limits, &job.cancel).await
+        };
+        let finished = match run.await {
+            Err(error) if error.kind == ErrorKind::NotFound => {
+                return Ok((gate.failure(error.to_string()), 0.0));
+            }
+            other => other?,
+        };
+        let seconds = finished.elapsed.as_secs_f64();
+        let ending = match finished.ending {
+            Ending::Exited(0) => return Ok((gate.pass(), seconds)),
+            Ending::Cancelled => return Err(Error::interrupted()),
+            Ending::Exited(code) => format!("Exit status {code}."),
+            Ending::Signalled(signal) => format!("Ended by signal {signal}."),
+            Ending::TimedOut => {
+                format!(
+                    "Timed out after {} s (`validation.timeout_seconds`).",
+                    gate.timeout.as_secs()
+                )
+            }
+        };
+        let output = [finished.stdout.trim_end(), finished.stderr.trim_end(), &ending];
+        let mut output =
+            output.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n");
+        if let Some(hint) =
+            maverick_sandbox::denial_hint(&output).filter(|_| confined.sandbox.is_confined())
+        {
+            output = format!("{output}\n{hint}");
+        }
+        Ok((gate.failure(job.secrets(&self.settings).mask(&output)), seconds))
+    }
+
+    fn earlier_pass(&self, gate: &Gate, tree: &Oid) -> Result<Option<Verdict>> {
+        let earlier = self.job.project.store.read(|db| db.verdict(tree, &gate.key()))?;
+        Ok(earlier.filter(|verdict| verdict.passed).map(|_| gate.pass()))
+    }
+
+    fn store(&self, gate: &Gate, tree: &Oid, verdict: &Verdict, seconds: f64) -> Result<()> {
+        let (name, passed) = (gate.name.clone(), verdict.passed);
+        self.job.project.store.write(|db| {
+            db.put_verdict(tree, &gate.key(), verdict)?;
+            let event = Event::Verdict { gate: name, tree: tree.clone(), passed, seconds };
+            db.append(&self.job.subject, &event).map(drop)
+        })
+    }
+
+    /// A digest of what decides a tree's dependencies; empty where nothing installs any.
+    async fn dependencies(&self, tree: &Oid) -> Result<String> {
+        let installs = Gate::installs(&self.settings.config);
+        if installs.is_empty() {
+            return Ok(String::new());
+        }
+        let mut files = self.job.repo.blobs(tree).await?;
+        files.retain(|(path, _)| is_manifest(path) || is_lockfile(path));
+        Ok(text::digest(format!(
+            "{files:?} {:?}",
+            installs.iter().map(Gate::key).collect::<Vec<_>>()
+        )))
+    }
+}
+
+impl Checked {
+    pub(crate) fn unchecked(tree: Oid) -> Self {
+        Self { tree, verdicts: Vec::new() }
+    }
+
+    /// Cut to a length that can be shown.
+    pub(crate) fn failures(&self) -> Vec<Verdict> {
+        self.verdicts
+            .iter()
+            .filter(|(_, verdict)| !verdict.passed)
+            .map(|(_, v)| shown(v, ""))
+            .collect()
+    }
+
+    pub(crate) fn passes(&self) -> impl Iterator<Item = &Verdict> {
+        self.verdicts.iter().map(|(_, verdict)| verdict).filter(|verdict| verdict.passed)
+    }
+
+    /// A gate in `accepted` may stay red, provided that it was red on the commit `before` too,
+    /// and that no test has got worse since.
+    pub(crate) async fn judge(
+        &self,
+        job: &Job,
+        accepted: &BTreeSet<String>,
+        before: &Oid,
+    ) -> Result<Judgement> {
+        let (mut failures, mut tolerated) = (Vec::new(), false);
+        for (key, verdict) in self.verdicts.iter().filter(|(_, verdict)| !verdict.passed) {
+            let mut earlier = None;
+            if accepted.contains(&verdict.gate) {
+                let tree = job.repo.commit(before).await?.tree;
+                earlier =
+                    job.project.store.read(|db| db.verdict(&tree, key))?.filter(|v| !v.passed);
+            }
+            match earlier.map(|earlier| test_results::regressions(&earlier.output, &verdict.output))
+            {
+                Some(worse) if worse.is_empty() => tolerated = true,
+                Some(worse) => {
+                    let note = "This gate was already red. Only these are this change's to mend:";
+                    failures.push(shown(verdict, &format!("{note}\n{}\n\n", worse.join("\n"))));
+                }
+                None => failures.push(shown(verdict, "")),
+            }
+        }
+        Ok(if failures.is_empty() {
+            Judgement::Clear { verified: !tolerated && !self.verdicts.is_empty() }
+        } else {
+            Judgement::Red(failures)
+        })
+    }
+}
+
+fn shown(verdict: &Verdict, preface: &str) -> Verdict {
+    let preface = text::excerpt(preface, SHOWN_OUTPUT / 4);
+    let output = format!("{preface}{}", text::excerpt(&verdict.output, SHOWN_OUTPUT));
+    Verdict {
+        output,
+        gate: verdict.gate.clone(),
+        command: verdict.command.clone(),
+        passed: verdict.passed,
+    }
+}
+
+impl Job {
+    /// A workspace from the pool that holds `commit`, and the project's env files.
+    pub(crate) async fn workspace(&self, commit: &Oid) -> Result<Workspace> {
+        let settings = self.settings()?;
+        let workspace =
+            self.project.pool.acquire(&self.repo, commit, &left_alone(&settings)).await?;
+        let (checkout, target) = (self.project.checkout()?, Checkout::open(workspace.path())?);
+        for file in &settings.config.workspace.env_files {
+            checkout.copy_to(file, &target)?;
+        }
+        Ok(workspace)
+    }
+
+    /// What must appear in no prompt, message or record.
+    pub(crate) fn secrets(&self, settings: &Settings) -> Secrets {
+        let mut env = maverick_core::Environment::clone(&self.env);
+        let files = settings.config.workspace.env_files.iter();
+        for text in files.filter_map(|file| self.project.checkout().ok()?.read(file).ok()?) {
+            for (name, value) in dotenvy::from_read_iter(text.as_bytes()).flatten() {
+                env.set(format!("FILE_{name}"), value);
+            }
+        }
+        Secrets::of(&env)
+    }
+}
+
+/// Ignore patterns for the files that are copied into workspaces and never committed.
+pub(crate) fn left_alone(settings: &Settings) -> Vec<String> {
+    let files = settings.config.workspace.env_files.iter();
+    files.map(|file| format!("/{}", file.trim_start_matches("./"))).collect()
+}

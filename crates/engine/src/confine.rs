@@ -1,0 +1,165 @@
+//! The one policy for agents and for the commands that run their code.
+
+use std::path::{Path, PathBuf};
+
+use maverick_core::{Environment, Result};
+use maverick_sandbox::{Network, Policy, Sandbox};
+use tempfile::TempDir;
+
+use crate::job::Job;
+use crate::settings::Settings;
+
+/// Everything that one confined process starts with.
+pub(crate) struct Confinement {
+    pub(crate) sandbox: Sandbox,
+    pub(crate) policy: Policy,
+    /// The user's variables, less credentials, with caches of our own.
+    pub(crate) env: Environment,
+    temp: TempDir,
+}
+
+/// What a process is, as far as the policy cares.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Occupant {
+    Reader,
+    Editor,
+    /// An agent with a shell, or a command that installs dependencies.
+    Builder,
+    Gate,
+}
+
+/// Variables, and the folder that each gets among the project's caches.
+const CACHES: &[(&str, &str)] = &[
+    ("CARGO_HOME", "cargo"),
+    ("XDG_CACHE_HOME", "xdg"),
+    ("PIP_CACHE_DIR", "pip"),
+    ("UV_CACHE_DIR", "uv"),
+    ("POETRY_CACHE_DIR", "poetry"),
+    ("npm_config_cache", "npm"),
+    ("npm_config_store_dir", "pnpm"),
+    ("pnpm_config_store_dir", "pnpm"),
+    ("YARN_CACHE_FOLDER", "yarn"),
+    ("YARN_GLOBAL_FOLDER", "yarn-global"),
+    ("BUN_INSTALL_CACHE_DIR", "bun"),
+    ("COREPACK_HOME", "corepack"),
+    ("GOPATH", "go"),
+    ("GOMODCACHE", "go-mod"),
+    ("GOCACHE", "go-build"),
+];
+
+/// These point into the user's checkout, or at a server that would build outside the sandbox.
+const DROPPED: &[&str] = &[
+    "CARGO_TARGET_DIR",
+    "CARGO_BUILD_TARGET_DIR",
+    "RUSTC_WRAPPER",
+    "UV_PROJECT_ENVIRONMENT",
+    "VIRTUAL_ENV",
+    "PWD",
+    "OLDPWD",
+];
+
+impl Job {
+    pub(crate) async fn confine(
+        &self,
+        settings: &Settings,
+        workspace: &Path,
+        occupant: Occupant,
+    ) -> Result<Confinement> {
+        let (shared, grants) = (&self.project.shared, &settings.config.sandbox);
+        let sandbox = shared.sandbox(settings.backend(), &self.env).await?;
+        let temp = tempfile::Builder::new().prefix("").tempdir_in(shared.home.temp())?;
+        let granted =
+            |paths: &[String]| paths.iter().map(|path| self.expand(path)).collect::<Vec<_>>();
+
+        let mut policy = Policy { temp: temp.path().to_owned(), ..Policy::default() };
+        policy.hidden = maverick_sandbox::credential_paths(&self.env);
+        policy.hidden.extend(maverick_agents::login_paths(&self.env));
+        policy.hidden.push(shared.home.path().to_owned());
+        policy.hidden.extend(self.git_settings_with_a_login());
+        let opened = [granted(&grants.read), granted(&grants.write)].concat();
+        policy.hidden.retain(|path| path == shared.home.path() || !opened.contains(path));
+        policy.readable = vec![self.repo.common_dir().to_owned(), workspace.join(".git")];
+        policy.readable.extend(granted(&grants.read));
+        if occupant == Occupant::Reader {
+            policy.readable.push(workspace.to_owned());
+        } else {
+            policy.writable.push(workspace.to_owned());
+        }
+        if occupant != Occupant::Gate || grants.network {
+            policy.network = Network::Host;
+        }
+
+        let mut env = Environment::clone(&self.env);
+        env.retain(|name, _| {
+            let ours = name.starts_with("MAVERICK_")
+                || name.starts_with("GIT_")
+                || DROPPED.contains(&name);
+            grants.env.iter().any(|granted| granted == name)
+                || !(ours || maverick_sandbox::is_credential(name))
+        });
+        if matches!(occupant, Occupant::Builder | Occupant::Gate) {
+            policy.writable.extend(granted(&grants.write));
+            policy.writable.push(self.use_own_caches(&mut env)?);
+        }
+        // Python takes a file for unchanged if its size and its second are the same.
+        env.set("PYTHONDONTWRITEBYTECODE", "1");
+        env.set("POETRY_VIRTUALENVS_IN_PROJECT", "true");
+        env.set("XDG_RUNTIME_DIR", temp.path().to_string_lossy());
+        env.set("GIT_OPTIONAL_LOCKS", "0");
+        env.set("NO_COLOR", "1");
+        Ok(Confinement { sandbox, policy, env, temp })
+    }
+
+    fn use_own_caches(&self, env: &mut Environment) -> Result<PathBuf> {
+        let home = &self.project.shared.home;
+        let caches = home.caches(&self.project.key);
+        if !caches.exists() {
+            fs_err::create_dir_all(caches.join("cargo"))?;
+            // Cargo finds the user's mirrors and linker by itself only from folders below them.
+            let own = env.get("CARGO_HOME").map_or_else(|| self.expand("~/.cargo"), PathBuf::from);
+            let found =
+                own.ends_with(".cargo") && own.parent().is_some_and(|p| home.path().starts_with(p));
+            if !found && own.join("config.toml").is_file() {
+                std::os::unix::fs::symlink(
+                    own.join("config.toml"),
+                    caches.join("cargo/config.toml"),
+                )
+                .ok();
+            }
+        }
+        for (variable, folder) in CACHES {
+            env.set(*variable, caches.join(folder).to_string_lossy());
+        }
+        // Go makes its cache read-only otherwise, and nobody could clean it up.
+        env.set(
+            "GOFLAGS",
+            format!("{} -modcacherw", env.get("GOFLAGS").unwrap_or_default()).trim(),
+        );
+        Ok(caches)
+    }
+
+    /// The repository's git settings, if a remote's address or a header there holds a login.
+    fn git_settings_with_a_login(&self) -> Option<PathBuf> {
+        let path = self.repo.common_dir().join("config");
+        let settings = String::from_utf8_lossy(&fs_err::read(&path).ok()?).to_lowercase();
+        let mut addresses = settings.split("https://").skip(1);
+        let has_login = settings.contains("extraheader")
+            || addresses
+                .any(|rest| rest.split(['/', '\n']).next().is_some_and(|host| host.contains('@')));
+        has_login.then_some(path)
+    }
+
+    fn expand(&self, path: &str) -> PathBuf {
+        match (path.strip_prefix("~/"), self.env.home()) {
+            (Some(rest), Some(home)) => home.join(rest),
+            _ => self.repo.root().join(path),
+        }
+    }
+}
+
+impl Confinement {
+    /// A private folder that goes away with the confinement.
+    pub(crate) fn scratch(&self) -> &Path {
+        self.temp.path()
+    }
+}

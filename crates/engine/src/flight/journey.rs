@@ -1,0 +1,327 @@
+//! One bead's way, step by step. Each step is stored before the next is taken.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use maverick_core::bead::Bead;
+use maverick_core::inbox::{Ask, AskKind, Change};
+use maverick_core::ledger::Event;
+use maverick_core::progress::{Outcome, Progress, Setback, Step};
+use maverick_core::task::Task;
+use maverick_core::{BeadId, ErrorKind, Oid, Result, scope, text};
+use maverick_gates::Gate;
+use maverick_store::Db;
+use maverick_vcs::{Commit, Workspace};
+
+use super::airspace::Clearance;
+use super::queue::{Queue, Reservation};
+use super::slots::Seat;
+use super::{Flight, branch};
+use crate::checks::left_alone;
+use crate::job::Job;
+use crate::prompts::{bullets, paragraphs};
+use crate::{inbox, tasks};
+
+/// A bead in flight.
+pub(super) struct Journey {
+    pub(super) flight: Arc<Flight>,
+    pub(super) job: Job,
+    pub(super) task: Task,
+    pub(super) bead: Bead,
+    pub(super) progress: Progress,
+    /// The commit of `progress.checkpoint`.
+    pub(super) work: Commit,
+    /// The files in which `work` differs from its base.
+    pub(super) changed: Vec<String>,
+    /// Shared with the tools of the agent that is running.
+    pub(super) workspace: Arc<tokio::sync::Mutex<Workspace>>,
+    pub(super) seat: Seat,
+    pub(super) queue: Arc<Queue>,
+    pub(super) reservation: Option<Reservation>,
+    /// Go into the ledger with the next change of `progress`.
+    pub(super) events: Vec<Event>,
+}
+
+/// How a step ends, where it is not simply done.
+pub(super) enum Next {
+    Advance(Outcome),
+    /// The step has set `progress.step` itself.
+    Continue,
+    /// The bead waits for a person.
+    Ask {
+        kind: AskKind,
+        text: String,
+    },
+}
+
+/// Takes a claimed bead as far as it goes, and gives it back if it has not merged.
+pub(super) async fn fly(
+    flight: Arc<Flight>,
+    job: Job,
+    task: Task,
+    id: BeadId,
+    seat: Seat,
+    clearance: Clearance,
+) -> Result<()> {
+    let result =
+        async { Journey::begin(flight, job.clone(), task, &id, seat).await?.travel().await }.await;
+    if let Err(error) = &result {
+        let reason = if error.kind == ErrorKind::Interrupted { "stopped" } else { &error.message };
+        job.project.store.write(|db| {
+            db.release_from_flight(&id)?;
+            db.append(&job.subject, &Event::Parked { reason: reason.to_owned() })
+        })?;
+    }
+    drop(clearance);
+    result
+}
+
+/// Checkpoints the work that a crash left in workspaces.
+pub(super) async fn salvage(job: &Job) -> Result<()> {
+    let project = &job.project;
+    for (mut workspace, owner) in
+        project.pool.unsaved(&job.repo, &left_alone(&*project.read_settings()?))?
+    {
+        let id = BeadId::new(owner);
+        let Some(mut progress) = project.store.read(|db| db.progress(&id))? else { continue };
+        let saved = async {
+            let tree = workspace.snapshot(|path| !scope::is_ours(path)).await?;
+            let earlier = job.repo.commit(&progress.checkpoint).await?;
+            if tree != earlier.tree {
+                // Unless the bead is still building, the work is only kept, under a name of its own.
+                let building = matches!(progress.step, Step::Implement | Step::Fix { .. })
+                    && !project.airspace.has_any_under(Some(&id));
+                let name = if building {
+                    id.safe_name()
+                } else {
+                    format!("{}-{}", id.safe_name(), tree.short())
+                };
+                progress.checkpoint = workspace.checkpoint(&name, &tree, &[&earlier.id]).await?.id;
+                if building {
+                    project.store.write(|db| db.put_progress(&id, &progress))?;
+                }
+            }
+            workspace.saved()
+        };
+        if let Err(error) = saved.await {
+            job.notice(format!(
+                "warning: unsaved work of {id} stays in `{}`: {error}",
+                workspace.path().display()
+            ))?;
+        }
+    }
+    Ok(())
+}
+
+impl Journey {
+    async fn begin(
+        flight: Arc<Flight>,
+        job: Job,
+        task: Task,
+        id: &BeadId,
+        seat: Seat,
+    ) -> Result<Self> {
+        let task = flight.prepare(task).await?;
+        let queue = job.project.airspace.queue(&task.name);
+        branch::bring_in_blockers(&job, &task, id).await?;
+        let (bead, stored) = job.project.store.read(|db| Ok((db.bead(id)?, db.progress(id)?)))?;
+        let tip = tasks::existing_branch(&job.repo, &task.branch()).await?.tip;
+        // A bead that merged and was opened again starts afresh.
+        let stored = stored.filter(|progress| !matches!(progress.step, Step::Merged { .. }));
+        let (progress, work) = match stored {
+            Some(progress) => (progress.clone(), job.repo.commit(&progress.checkpoint).await?),
+            None => (Progress::new(tip.id.clone()), tip.clone()),
+        };
+        let changed = job.repo.changed_files(&progress.base, &work.id).await?;
+        let workspace = Arc::new(job.workspace(&work.id).await?.into());
+        let (reservation, events) = (None, Vec::new());
+        let mut journey = Self {
+            flight,
+            job,
+            task,
+            bead,
+            progress,
+            work,
+            changed,
+            workspace,
+            seat,
+            queue,
+            reservation,
+            events,
+        };
+        if matches!(journey.progress.step, Step::Implement | Step::Fix { .. }) {
+            journey.catch_up(&tip).await?;
+        }
+        Ok(journey)
+    }
+
+    async fn travel(mut self) -> Result<()> {
+        loop {
+            match self.progress.step.clone() {
+                Step::Merged { commit, verified } => return self.close(commit, verified),
+                Step::Stuck { setback } => return self.escalate(setback),
+                _ => self.enter_step()?,
+            }
+            self.job.unless_stopped(async {}).await?;
+            let next = match self.progress.step.clone() {
+                Step::Implement => self.build(None).await,
+                Step::Fix { setback } => self.build(Some(setback)).await,
+                Step::Gates => self.gate().await,
+                Step::Review => self.review().await,
+                _ => self.merge().await,
+            };
+            match next {
+                Ok(Next::Advance(outcome)) => self.advance(outcome),
+                Ok(Next::Continue) => {}
+                Ok(Next::Ask { kind, text }) => {
+                    return self.wait_for_person(kind, &text, Setback::Guidance);
+                }
+                Err(error) => return self.save(|_| Ok(())).and(Err(error)),
+            }
+        }
+    }
+
+    pub(super) fn advance(&mut self, outcome: Outcome) {
+        if let Outcome::Setback(setback) = &outcome {
+            self.events.push(Event::SentBack { setback: setback.clone() });
+        }
+        self.progress.advance(outcome);
+    }
+
+    fn enter_step(&mut self) -> Result<()> {
+        let (step, round) = (self.progress.step.name().to_owned(), self.progress.round);
+        if !matches!(self.progress.step, Step::Implement | Step::Fix { .. } | Step::Review) {
+            self.seat.idle();
+        }
+        self.events.push(Event::Step { step, round, title: self.bead.title.clone() });
+        self.save(|_| Ok(()))?;
+        // A person may have edited the bead since its last step.
+        self.bead = self.job.project.store.read(|db| db.bead(&self.bead.id))?;
+        Ok(())
+    }
+
+    /// Stores the progress and its events, in one transaction with `also`.
+    pub(super) fn save(&mut self, also: impl FnOnce(&Db) -> Result<()>) -> Result<()> {
+        self.job.project.store.write(|db| {
+            db.put_progress(&self.bead.id, &self.progress)?;
+            self.events
+                .iter()
+                .try_for_each(|event| db.append(&self.job.subject, event).map(drop))?;
+            also(db)
+        })?;
+        self.events.clear();
+        Ok(())
+    }
+
+    /// Makes `tree` the bead's work, on top of `base` if that is new.
+    pub(super) async fn checkpoint(&mut self, tree: &Oid, base: Option<&Oid>) -> Result<()> {
+        if *tree == self.work.tree && base.is_none() {
+            return Ok(());
+        }
+        let parents: Vec<&Oid> = base.into_iter().chain([&self.work.id]).collect();
+        let work = self
+            .workspace
+            .lock()
+            .await
+            .checkpoint(&self.bead.id.safe_name(), tree, &parents)
+            .await?;
+        self.progress.base = base.unwrap_or(&self.progress.base).clone();
+        self.progress.checkpoint = work.id.clone();
+        self.changed = self.job.repo.changed_files(&self.progress.base, &work.id).await?;
+        self.events.push(Event::Checkpoint { commit: work.id.clone(), round: self.progress.round });
+        self.work = work;
+        Ok(())
+    }
+
+    /// The commands of the flow `build`: the project's, then the bead's own.
+    pub(super) fn gates(&self) -> Result<Vec<Gate>> {
+        let config = &self.job.settings()?.config;
+        let mut gates = Gate::project(config);
+        gates.extend(Gate::verification(config, &self.bead.work.verification, &gates));
+        gates.retain(|gate| !self.progress.waived.contains(&gate.name));
+        Ok(gates)
+    }
+
+    fn close(mut self, commit: Option<Oid>, verified: bool) -> Result<()> {
+        let (job, task, bead, progress) =
+            (self.job.clone(), self.task.clone(), self.bead.clone(), self.progress.clone());
+        let reason = match &commit {
+            Some(commit) => format!("Merged as {}", commit.short()),
+            None => "No change was needed".to_owned(),
+        };
+        self.events.push(Event::Merged { commit, verified });
+        let ask = |kind| Ask {
+            task: task.name.clone(),
+            about: Some(bead.id.clone()),
+            change: Some(change(&progress)),
+            kind,
+        };
+        self.save(|db| {
+            let mut closing = Some(bead.id.clone());
+            while let Some(id) = closing {
+                closing = db
+                    .update_bead(&id, |bead| bead.close(&reason, Timestamp::now()))?
+                    .work
+                    .takes_over;
+                closing = closing.filter(|next| {
+                    db.find_bead(next).is_ok_and(|b| b.is_some_and(|b| b.is_active()))
+                });
+            }
+            db.release_from_flight(&bead.id)?;
+            if !progress.objections.is_empty()
+                && !progress.waived.contains(maverick_core::progress::REVIEW)
+            {
+                let title = format!("Merged over the reviewer's objections: {}", bead.title);
+                let text =
+                    "The gates pass, but the fix rounds ran out before the reviewer was satisfied.";
+                let findings = progress.objections.clone();
+                inbox::ask(
+                    db,
+                    &job.subject,
+                    &task,
+                    ask(AskKind::Assumption { findings }),
+                    &title,
+                    text,
+                )?;
+            }
+            for assumption in &progress.assumptions {
+                let kind = AskKind::Assumption { findings: Vec::new() };
+                inbox::ask(db, &job.subject, &task, ask(kind), assumption, assumption)?;
+            }
+            Ok(())
+        })?;
+        fs_err::remove_dir_all(job.sessions_of(&bead)).ok();
+        Ok(())
+    }
+
+    fn escalate(self, setback: Setback) -> Result<()> {
+        let text = paragraphs([
+            format!("Stuck: {}", self.bead.title).as_str(),
+            &format!("In the end, {}. The work is kept on its checkpoint.", setback.summary()),
+            &format!("What was tried:\n{}", bullets(&self.progress.history)),
+        ]);
+        self.wait_for_person(AskKind::Escalation { setback: setback.clone() }, &text, setback)
+    }
+
+    /// Gives the bead back, ready to go on from `then` once a person has answered.
+    fn wait_for_person(mut self, kind: AskKind, text: &str, then: Setback) -> Result<()> {
+        self.progress.rearm(then);
+        let (job, task, id) = (self.job.clone(), self.task.clone(), self.bead.id.clone());
+        let ask = Ask {
+            task: task.name.clone(),
+            about: Some(id.clone()),
+            change: Some(change(&self.progress)),
+            kind,
+        };
+        let title = text::headline(text, 200);
+        self.events.push(Event::Parked { reason: "it waits for a person".to_owned() });
+        self.save(|db| {
+            db.release_from_flight(&id)?;
+            inbox::ask(db, &job.subject, &task, ask, &title, text).map(drop)
+        })
+    }
+}
+
+fn change(progress: &Progress) -> Change {
+    Change { from: progress.base.clone(), to: progress.checkpoint.clone() }
+}

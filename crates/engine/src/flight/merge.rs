@@ -1,0 +1,119 @@
+//! A bead's last step: through the merge queue, or back to its agent with the branch's new work.
+
+use maverick_core::progress::{Outcome, Setback, Step};
+use maverick_core::{Result, text};
+use maverick_gates::detect::is_lockfile;
+use maverick_vcs::Commit;
+
+use super::journey::{Journey, Next};
+use super::queue::{Candidate, Rejection, Shape};
+use crate::tasks;
+
+impl Journey {
+    pub(super) async fn merge(&mut self) -> Result<Next> {
+        if let Step::Merging { commit, .. } = &self.progress.step {
+            // The daemon ended around the move of the branch. Git knows on which side of it.
+            let arrived = self.job.repo.contains(&self.tip().await?.id, commit).await;
+            if arrived == Ok(true) {
+                return Ok(Next::Advance(Outcome::Done));
+            }
+            self.progress.step = Step::Queue;
+        }
+        if self.reservation.is_none() {
+            self.job.unless_stopped(self.queue.wait_for_repairs(&self.changed)).await?;
+        }
+        let (message, gates) = (self.message(), self.gates()?);
+        let shape = Shape::Squashed { base: &self.progress.base };
+        let candidate = Candidate {
+            task: &self.task,
+            work: &self.work,
+            shape,
+            message: &message,
+            gates: &gates,
+        };
+        let result =
+            self.queue.clear(&self.job, &candidate, &mut *self.workspace.lock().await).await?;
+        match result {
+            Ok(cleared) => {
+                let (commit, verified) = (cleared.commit().cloned(), cleared.verified);
+                if let Some(commit) = commit.clone() {
+                    self.progress.step = Step::Merging { commit, verified };
+                    self.save(|_| Ok(()))?;
+                }
+                self.job.unless_stopped(async {}).await?;
+                cleared.merge(&self.job, &self.task).await?;
+                self.progress.step = Step::Merged { commit, verified };
+                Ok(Next::Continue)
+            }
+            Err(rejection) => self.send_back(rejection).await,
+        }
+    }
+
+    /// Puts unfinished work on top of the branch's tip, if that takes no repair.
+    pub(super) async fn catch_up(&mut self, tip: &Commit) -> Result<()> {
+        if tip.id == self.progress.base {
+            return Ok(());
+        }
+        let merge = self.job.repo.merge(&tip.id, &self.work.id).await?;
+        if merge.clean {
+            self.checkpoint(&merge.tree, Some(&tip.id)).await?;
+            self.workspace.lock().await.reset(&self.work.id).await?;
+        }
+        Ok(())
+    }
+
+    /// Combines the work with the branch in the bead's own workspace, for its agent to mend.
+    async fn send_back(&mut self, rejection: Rejection) -> Result<Next> {
+        self.reservation = None;
+        self.reservation =
+            Some(self.job.unless_stopped(self.queue.reserve(self.changed.clone())).await?);
+        let tip = self.tip().await?;
+        let merge = self.job.repo.merge(&tip.id, &self.work.id).await?;
+        self.checkpoint(&merge.tree, Some(&tip.id)).await?;
+        self.workspace.lock().await.reset(&self.work.id).await?;
+
+        let (lockfiles, files): (Vec<_>, Vec<_>) =
+            merge.conflicts.into_iter().partition(|path| is_lockfile(path));
+        if !lockfiles.is_empty() {
+            // The branch's lockfile, brought up to date by the next install.
+            let mut workspace = self.workspace.lock().await;
+            workspace.take_from(&tip.id, &lockfiles).await?;
+            let tree = workspace.snapshot(|_| false).await?;
+            drop(workspace);
+            self.checkpoint(&tree, None).await?;
+        }
+        Ok(match rejection {
+            _ if !files.is_empty() || !merge.clean && lockfiles.is_empty() => {
+                self.progress.conflicted.clone_from(&files);
+                Next::Advance(Outcome::Setback(Setback::Conflict { files }))
+            }
+            Rejection::Red(failures) => {
+                Next::Advance(Outcome::Setback(Setback::Combined { failures }))
+            }
+            Rejection::Conflict(_) => {
+                self.progress.step = Step::Gates;
+                Next::Continue
+            }
+        })
+    }
+
+    async fn tip(&self) -> Result<Commit> {
+        Ok(tasks::existing_branch(&self.job.repo, &self.task.branch()).await?.tip)
+    }
+
+    fn message(&self) -> String {
+        // The agent's words cannot pose as our trailers, or end the message for `git am`.
+        let lines = self.progress.summary.lines().map(|line| {
+            let line = line.replace(|c: char| c.is_control() && c != '\t', "");
+            let poses = line.to_lowercase().starts_with("maverick") || line.starts_with("---");
+            format!("{}{line}\n", if poses { "> " } else { "" })
+        });
+        let (subject, body) = (text::headline(&self.bead.title, 100), lines.collect::<String>());
+        let gap = if body.is_empty() { "" } else { "\n" };
+        let bead = text::headline(self.bead.id.as_str(), usize::MAX);
+        format!(
+            "{subject}\n\n{body}{gap}Maverick-Task: {}\nMaverick-Bead: {bead}\n",
+            self.task.name
+        )
+    }
+}

@@ -1,0 +1,85 @@
+//! What a flight did and what is left, read from the ledger and the queue.
+
+use std::collections::{BTreeSet, HashMap};
+
+use maverick_core::bead::{Bead, status};
+use maverick_core::job::{Brief, FlightReport, MergedBead};
+use maverick_core::ledger::Event;
+use maverick_core::{BeadId, Error, JobId, Result, text};
+use maverick_store::{Db, Filter, Selection};
+
+use super::branch;
+use crate::{inbox, tasks};
+
+/// Beads that did not fly are listed up to this many.
+const MAX_LEFT: usize = 50;
+
+pub(super) fn compile(
+    db: &Db,
+    job: JobId,
+    under: Option<&BeadId>,
+    failed: &HashMap<BeadId, Error>,
+) -> Result<FlightReport> {
+    let mut report = FlightReport::default();
+    let mut flown = BTreeSet::new();
+    for entry in db.entries(Selection::OfJob(job, "merged"))? {
+        if let (Event::Merged { commit, verified }, Some(id)) = (entry.event, entry.subject.bead) {
+            report.merged.push(MergedBead { title: db.bead(&id)?.title, id, commit, verified });
+            flown.extend(entry.subject.task);
+        }
+    }
+    for entry in db.entries(Selection::OfJob(job, "run-ended"))? {
+        if let Event::RunEnded(run) = entry.event {
+            (report.runs, report.usage) = (report.runs + 1, report.usage + run.usage);
+        }
+    }
+    for human in inbox::waiting(db, under)? {
+        let remark = human.ask.as_ref().map_or("for you", |ask| ask.kind.name()).to_owned();
+        report.actions.push(Brief { id: human.id, title: human.title, remark });
+    }
+    for bead in db.beads(&Filter { limit: Some(MAX_LEFT), ..Filter::unfinished(under) })? {
+        let remark = match failed.get(&bead.id) {
+            Some(error) => error.message.clone(),
+            None => why_not_flying(db, &bead)?.unwrap_or_else(|| "ready".to_owned()),
+        };
+        report.left.push(Brief { id: bead.id, title: bead.title, remark });
+    }
+    let asked_for =
+        under.map(|bead| tasks::task_of(db, bead)).transpose()?.flatten().map(|task| task.name);
+    for task in db.tasks()?.into_iter().filter(|task| task.landed.is_none()) {
+        if (under.is_none() || flown.contains(&task.name) || asked_for.as_ref() == Some(&task.name))
+            && db.count(&Filter::unfinished(Some(&task.epic)))? == 0
+            && inbox::holding(db, &task)?.is_empty()
+        {
+            report.landable.push(task.name);
+        }
+    }
+    Ok(report)
+}
+
+/// Why no agent may take an unfinished bead now; nothing if one may.
+pub(crate) fn why_not_flying(db: &Db, bead: &Bead) -> Result<Option<String>> {
+    let blockers = db.blockers(&bead.id)?;
+    if !blockers.is_empty() {
+        return Ok(Some(format!("waits for {}", text::quoted(blockers.iter().take(8)))));
+    }
+    if let Some(until) =
+        bead.defer_until.as_ref().filter(|until| until.instant() > jiff::Timestamp::now())
+    {
+        return Ok(Some(format!("deferred until {}", until.as_str())));
+    }
+    if !bead.assignee.is_empty() {
+        return Ok(Some(format!("assigned to {}", bead.assignee)));
+    }
+    if !db.is_flyable(&bead.id)? {
+        let own = db.count(&Filter { for_agents: false, ..Filter::unfinished(Some(&bead.id)) })?;
+        return Ok(Some(match bead.status.as_str() {
+            status::OPEN if own > 1 => "waits for its children".to_owned(),
+            status::OPEN => "set aside".to_owned(),
+            status => status.replace('_', " "),
+        }));
+    }
+    let ahead =
+        tasks::task_of(db, &bead.id)?.map(|task| branch::waits_behind(db, &task)).transpose()?;
+    Ok(ahead.flatten().map(|ahead| format!("waits for task `{ahead}`")))
+}

@@ -1,0 +1,77 @@
+//! Setting a repository up: what it is, how it is checked, and a short `maverick.yaml`.
+
+use std::fmt::Write;
+
+use maverick_core::Result;
+use maverick_core::config::CommandLine;
+use maverick_gates::detect::{Detected, detect};
+
+use crate::settings::YAML;
+use crate::{Caller, Project};
+
+pub struct Initialized {
+    /// False if `maverick.yaml` was already there, and was left as it is.
+    pub created: bool,
+    pub project_type: Option<String>,
+    /// Each gate's name and command.
+    pub commands: Vec<(String, String)>,
+}
+
+impl Project {
+    pub fn init(&self, caller: &Caller) -> Result<Initialized> {
+        let (checkout, env, root) = (self.checkout()?, self.env_for(caller), self.root());
+        let created = checkout.read(YAML)?.is_none();
+        if created {
+            let on_path = |program: &str| which::which_in(program, env.get("PATH"), &root).is_ok();
+            checkout.write(YAML, &yaml(&detect(&root, &on_path))?)?;
+        }
+        let config = &self.read_settings()?.config;
+        let commands = config
+            .validation
+            .commands()
+            .map(|(gate, command)| (gate.to_owned(), command.to_string()));
+        Ok(Initialized {
+            created,
+            project_type: config.project_type.clone(),
+            commands: commands.collect(),
+        })
+    }
+}
+
+fn yaml(detected: &Detected) -> Result<String> {
+    let mut text = String::from("# Maverick's settings for this repository. Commit this file.\n");
+    if let Some(project_type) = detected.project_type {
+        writeln!(text, "project_type: {project_type}")?;
+    }
+    text.push_str(
+        "\n# Every change must pass these, in a sandbox. Only `sync_cmd`, which installs\n\
+         # dependencies, has the network. Format and lint commands may rewrite files.\nvalidation:\n",
+    );
+    for (gate, command) in detected.validation.commands() {
+        writeln!(text, "  {gate}_cmd: {}", flow_style(command)?)?;
+    }
+    if detected.validation.test_cmd.is_empty() {
+        text.push_str("  # test_cmd: [make, test]\n");
+    }
+    text.push_str(
+        "  # timeout_seconds: 600\n\n\
+         # Agents that run at once.\n# parallel:\n#   max_agents: 3\n\n\
+         # What every agent should know. AGENTS.md or CLAUDE.md is read too.\n\
+         # project_conventions: |\n#   Prefer the standard library to new dependencies.\n",
+    );
+    Ok(text)
+}
+
+fn flow_style(command: &CommandLine) -> Result<String> {
+    if let Some(line) = command.shell_line() {
+        return Ok(serde_json::to_string(line)?);
+    }
+    let plain = |word: &str| {
+        word.len() > 1 && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))
+    };
+    let words = command
+        .words()
+        .iter()
+        .map(|word| if plain(word) { Ok(word.clone()) } else { serde_json::to_string(word) });
+    Ok(format!("[{}]", words.collect::<Result<Vec<_>, _>>()?.join(", ")))
+}

@@ -1,0 +1,198 @@
+//! Long work. A job belongs to the daemon: clients watch it through the ledger, and it goes on
+//! after a restart.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use futures::FutureExt;
+use maverick_core::job::{Ending, Order, Report};
+use maverick_core::ledger::{Entry, Event, Subject};
+use maverick_core::{BeadId, Environment, Error, JobId, Result, TaskName};
+use maverick_store::Selection;
+use maverick_vcs::Repo;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use crate::settings::Settings;
+use crate::{Caller, Project, flight, land, lock, plan, refuel};
+
+/// What a piece of work runs with, and whose it is.
+#[derive(Clone)]
+pub(crate) struct Job {
+    pub(crate) project: Arc<Project>,
+    pub(crate) id: JobId,
+    pub(crate) subject: Subject,
+    pub(crate) repo: Repo,
+    pub(crate) env: Arc<Environment>,
+    pub(crate) cancel: CancellationToken,
+    pub(crate) gate_slots: Arc<Semaphore>,
+}
+
+pub(crate) struct Running {
+    pub(crate) order: Order,
+    cancel: CancellationToken,
+}
+
+/// Entries that are read from the ledger at a time.
+const PAGE: u32 = 256;
+
+impl Project {
+    /// Starts a job, or gives the running one that already does what `order` asks.
+    pub fn start(self: &Arc<Self>, order: Order, caller: &Caller) -> Result<JobId> {
+        let env = self.env_for(caller);
+        let mut jobs = lock(&self.jobs);
+        for (id, running) in jobs.iter().filter(|(_, job)| !job.cancel.is_cancelled()) {
+            if running.order.serves(&order) {
+                return Ok(*id);
+            }
+            if let Some(task) = running.order.contends(&order) {
+                let kind = running.order.kind();
+                return Err(Error::failed(format!("Task `{task}` is busy with `{kind}`"))
+                    .hint("Wait for that to finish, or end it with `maverick stop`"));
+            }
+        }
+        let id = self.store.write(|db| db.start_job(&order))?;
+        jobs.insert(id, self.spawn(id, order, env));
+        Ok(id)
+    }
+
+    /// Asks one job, or all of them, to checkpoint and end. Gives those that were asked.
+    pub fn stop(&self, only: Option<JobId>) -> Vec<JobId> {
+        let jobs = lock(&self.jobs);
+        let chosen = jobs.iter().filter(|(id, _)| only.is_none_or(|only| only == **id));
+        chosen.inspect(|(_, job)| job.cancel.cancel()).map(|(id, _)| *id).collect()
+    }
+
+    /// The job's next entries after a cursor. Waits for one, and gives none once it has ended.
+    pub async fn entries_after(&self, job: JobId, after: i64) -> Result<Vec<Entry>> {
+        let mut changes = self.store.changes();
+        loop {
+            let (running, entries) = self.store.read(|db| {
+                Ok((
+                    db.job_is_running(job)?,
+                    db.entries(Selection::Job { job, after, limit: PAGE })?,
+                ))
+            })?;
+            match running {
+                None => return Err(Error::not_found(format!("This project has no job {job}"))),
+                Some(true) if entries.is_empty() => changes.changed().await?,
+                Some(_) => return Ok(entries),
+            }
+        }
+    }
+
+    /// Takes up the jobs that were running when the last daemon ended.
+    pub(crate) fn resume(self: &Arc<Self>) -> Result<()> {
+        let (claimed, unfinished) =
+            self.store.read(|db| Ok((db.claimed_by_flights()?, db.running_jobs()?)))?;
+        if !claimed.is_empty() {
+            self.store
+                .write(|db| claimed.iter().try_for_each(|bead| db.release_from_flight(bead)))?;
+        }
+        let mut jobs = lock(&self.jobs);
+        for (id, order) in unfinished {
+            jobs.insert(id, self.spawn(id, order, self.shared.env.clone()));
+        }
+        Ok(())
+    }
+
+    fn spawn(self: &Arc<Self>, id: JobId, order: Order, env: Environment) -> Running {
+        let cancel = self.shared.shutdown.child_token();
+        let running = Running { order: order.clone(), cancel: cancel.clone() };
+        let project = self.clone();
+        self.shared.jobs.spawn(async move {
+            let work = AssertUnwindSafe(project.carry_out(id, order, env, cancel)).catch_unwind();
+            let ending = work.await.unwrap_or_else(|_| Err(crashed()));
+            let mut jobs = lock(&project.jobs);
+            jobs.remove(&id);
+            // A job that the daemon's own end cut short stays on the books, and so resumes.
+            if project.shared.shutdown.is_cancelled() && was_interrupted(&ending) {
+                return;
+            }
+            if let Err(error) = project.store.write(|db| db.end_job(id, ending)) {
+                tracing::error!(%id, %error, "cannot record the end of a job");
+            }
+        });
+        running
+    }
+
+    async fn carry_out(
+        self: &Arc<Self>,
+        id: JobId,
+        order: Order,
+        env: Environment,
+        cancel: CancellationToken,
+    ) -> Ending {
+        let own_slots = self.read_settings()?.config.parallel.max_gates;
+        let job = Job {
+            project: self.clone(),
+            id,
+            subject: Subject { job: Some(id), task: order.task().cloned(), bead: None },
+            repo: Repo::open(&self.root(), &env).await?,
+            env: Arc::new(env),
+            cancel,
+            gate_slots: own_slots.map_or_else(
+                || self.shared.gate_slots.clone(),
+                |slots| Arc::new(Semaphore::new(slots.get().min(Semaphore::MAX_PERMITS))),
+            ),
+        };
+        match order {
+            Order::Baseline => flight::check_checkout(&job).await.map(|()| Report::Baseline),
+            Order::Plan { task, prd, reuse: true } => {
+                plan::reuse_or_generate(&job, &task, &prd).await
+            }
+            Order::Plan { task, prd, .. } => plan::generate(&job, &task, &prd).await,
+            Order::Refuel(order) => refuel::refuel(&job, &order).await.map(Report::Refuel),
+            Order::Fly(order) => flight::fly(job, order).await.map(Report::Flight),
+            Order::PrepareLanding { task, base } => {
+                land::prepare(&job, &task, base).await.map(Report::Landing)
+            }
+        }
+    }
+}
+
+fn was_interrupted(ending: &Ending) -> bool {
+    let error = match ending {
+        Ok(Report::Flight(report)) => report.error.as_ref(),
+        other => other.as_ref().err(),
+    };
+    error.is_some_and(|error| error.kind == maverick_core::ErrorKind::Interrupted)
+}
+
+pub(crate) fn crashed() -> Error {
+    Error::failed("The daemon hit a bug")
+        .hint("`maverick daemon logs` has the details. Your work is safe")
+}
+
+impl Job {
+    /// The same job, working on a task and perhaps one of its beads.
+    pub(crate) fn about(&self, task: &TaskName, bead: Option<&BeadId>) -> Self {
+        let subject = Subject { job: Some(self.id), task: Some(task.clone()), bead: bead.cloned() };
+        Self { subject, ..self.clone() }
+    }
+
+    /// The same job, for work that can also be cancelled by itself.
+    pub(crate) fn cancellable(&self) -> Self {
+        Self { cancel: self.cancel.child_token(), ..self.clone() }
+    }
+
+    /// The settings as they stand now, provided that the user has allowed them.
+    pub(crate) fn settings(&self) -> Result<Arc<Settings>> {
+        let settings = self.project.read_settings()?;
+        self.project.require_consent(&settings)?;
+        Ok(settings)
+    }
+
+    pub(crate) fn record(&self, event: &Event) -> Result<i64> {
+        self.project.store.write(|db| db.append(&self.subject, event))
+    }
+
+    pub(crate) fn notice(&self, text: impl Into<String>) -> Result<()> {
+        self.record(&Event::Notice { text: text.into() }).map(drop)
+    }
+
+    /// Waits for something that is safe to abandon, unless the job is stopped first.
+    pub(crate) async fn unless_stopped<T>(&self, wait: impl Future<Output = T>) -> Result<T> {
+        self.cancel.run_until_cancelled(wait).await.ok_or_else(Error::interrupted)
+    }
+}

@@ -1,0 +1,128 @@
+//! Finding tasks, and the branches that they start from.
+
+use maverick_core::task::Task;
+use maverick_core::{BeadId, Error, Result, TaskName, text};
+use maverick_store::Db;
+use maverick_vcs::{Branch, Repo};
+
+use crate::Project;
+
+impl Project {
+    /// The task with this name or bead. With no name, the only one that has not landed.
+    pub fn task(&self, name: Option<&str>) -> Result<Task> {
+        self.store.read(|db| match name {
+            Some(name) => named(db, name),
+            None => only_open(db),
+        })
+    }
+
+    /// The bead with this id, or the epic of the task with this name.
+    pub fn top_bead(&self, name: &str) -> Result<BeadId> {
+        self.store.read(|db| match db.task(&TaskName::new(name))? {
+            Some(task) => Ok(task.epic),
+            None => db
+                .find_bead(&BeadId::new(name))?
+                .map(|bead| bead.id)
+                .ok_or_else(|| unknown(db, name)),
+        })
+    }
+}
+
+/// The task that a bead belongs to, if it has been refuelled or flown.
+pub(crate) fn task_of(db: &Db, bead: &BeadId) -> Result<Option<Task>> {
+    for ancestor in db.lineage(bead)? {
+        if let Some(task) = db.task_of_epic(&ancestor.id)? {
+            return Ok(Some(task));
+        }
+    }
+    Ok(None)
+}
+
+/// The task that a bead belongs to. An epic or a loose bead without one is a task named by its id.
+pub(crate) fn task_or_new(
+    db: &Db,
+    bead: &BeadId,
+    base: impl FnOnce() -> Result<String>,
+) -> Result<Task> {
+    if let Some(task) = task_of(db, bead)? {
+        return Ok(task);
+    }
+    let top = db.lineage(bead)?.pop().map_or_else(|| bead.clone(), |top| top.id);
+    let mut name = TaskName::new(top.safe_name());
+    if db.task(&name)?.is_some() {
+        name = TaskName::new(format!("{name}-{}", &text::digest(top.as_str())[..6]));
+    }
+    Ok(Task::new(name, top, base()?))
+}
+
+/// The branch that was asked for, or else the one that is checked out.
+pub(crate) async fn base_branch(repo: &Repo, asked: Option<&str>) -> Result<String> {
+    let name = match asked {
+        Some(name) => name.to_owned(),
+        None => repo.current_branch().await?.ok_or_else(|| {
+            Error::usage("No branch is checked out")
+                .hint("Name the branch to start from with `--base BRANCH`")
+        })?,
+    };
+    if asked.is_none() && repo.head().await?.is_none() {
+        return Err(no_commit());
+    }
+    existing_branch(repo, &name).await.map(|_| name)
+}
+
+pub(crate) async fn existing_branch(repo: &Repo, name: &str) -> Result<Branch> {
+    repo.branch(name).await?.ok_or_else(|| {
+        Error::not_found(format!("There is no branch `{name}`"))
+            .hint("Make the branch, or name another with `--base BRANCH`")
+    })
+}
+
+pub(crate) async fn check_branch_is_free(repo: &Repo, task: &TaskName) -> Result<()> {
+    let branch = task.branch();
+    match repo.branch(&branch).await? {
+        None => Ok(()),
+        Some(_) => Err(Error::failed(format!("The branch `{branch}` already exists"))
+            .hint("Rename or delete it, or give the task another name")),
+    }
+}
+
+pub(crate) fn no_commit() -> Error {
+    Error::failed("This repository has no commit yet")
+        .hint("Make the first one: `git commit --allow-empty -m 'Start'`")
+}
+
+fn named(db: &Db, name: &str) -> Result<Task> {
+    if let Some(task) = db.task(&TaskName::new(name))? {
+        return Ok(task);
+    }
+    let bead = db.find_bead(&BeadId::new(name))?.ok_or_else(|| unknown(db, name))?;
+    task_of(db, &bead.id)?.ok_or_else(|| {
+        Error::failed(format!("`{name}` has not been flown"))
+            .hint(format!("Run `maverick fly --epic {name}`"))
+    })
+}
+
+fn only_open(db: &Db) -> Result<Task> {
+    let mut open = db.tasks()?;
+    open.retain(|task| task.landed.is_none());
+    match <[Task; 1]>::try_from(open) {
+        Ok([task]) => Ok(task),
+        Err(open) if open.is_empty() => {
+            Err(Error::not_found("There is no open task")
+                .hint("Start one with `maverick takeoff PRD`"))
+        }
+        Err(open) => Err(Error::usage("More than one task is open").hint(format!(
+            "Name one of {}",
+            text::quoted(open.iter().take(10).map(|task| &task.name))
+        ))),
+    }
+}
+
+fn unknown(db: &Db, name: &str) -> Error {
+    let tasks = db.tasks().unwrap_or_default();
+    let hint = match text::nearest(name, tasks.iter().map(|task| task.name.as_str())) {
+        Some(nearest) => format!("Did you mean `{nearest}`? `maverick status` lists the tasks"),
+        None => "`maverick status` lists the tasks, and what each needs next".to_owned(),
+    };
+    Error::not_found(format!("There is no task or bead `{name}`")).hint(hint)
+}
