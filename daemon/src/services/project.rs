@@ -1,0 +1,74 @@
+use maverick_api::v1::project_service_server::ProjectService;
+use maverick_api::v1::*;
+use tonic::{Request, Response};
+
+use super::{Api, Reply};
+use crate::wire::{ToWire, all};
+
+#[tonic::async_trait]
+impl ProjectService for Api {
+    async fn list_projects(&self, _: Request<ListProjectsRequest>) -> Reply<ListProjectsResponse> {
+        let projects = self.engine.projects().iter().map(|project| project.to_wire()).collect();
+        Ok(Response::new(ListProjectsResponse { projects }))
+    }
+
+    async fn init_project(
+        &self,
+        request: Request<InitProjectRequest>,
+    ) -> Reply<InitProjectResponse> {
+        let InitProjectRequest { project, caller } = request.into_inner();
+        self.on(project, caller, async |project, caller| {
+            let made = project.init(&caller)?;
+            let commands = made
+                .commands
+                .into_iter()
+                .map(|(gate, line)| init_project_response::Command { gate, line });
+            let project_type = made.project_type.unwrap_or_default();
+            Ok(InitProjectResponse {
+                created: made.created,
+                project_type,
+                commands: commands.collect(),
+            })
+        })
+        .await
+    }
+
+    async fn get_status(&self, request: Request<GetStatusRequest>) -> Reply<GetStatusResponse> {
+        self.on(request.into_inner().project, None, async |project, _| {
+            let status = project.status()?;
+            let jobs = status.jobs.iter().map(|(id, order)| get_status_response::Job {
+                id: id.0,
+                kind: order.kind().into(),
+            });
+            Ok(GetStatusResponse {
+                project: Some(project.to_wire()),
+                jobs: jobs.collect(),
+                tasks: all(status.tasks),
+                flying: all(status.flying),
+                inbox: status.inbox as u64,
+                next: status.next,
+            })
+        })
+        .await
+    }
+
+    async fn get_consent(&self, request: Request<GetConsentRequest>) -> Reply<GetConsentResponse> {
+        self.on(request.into_inner().project, None, async |project, _| {
+            let consent = project.consent()?;
+            let pending = consent
+                .pending
+                .into_iter()
+                .map(|(setting, value)| get_consent_response::Grant { setting, value });
+            Ok(GetConsentResponse { pending: pending.collect(), fingerprint: consent.fingerprint })
+        })
+        .await
+    }
+
+    async fn allow(&self, request: Request<AllowRequest>) -> Reply<AllowResponse> {
+        let AllowRequest { project, fingerprint } = request.into_inner();
+        self.on(project, None, async move |project, _| {
+            project.allow(&fingerprint).map(|()| AllowResponse {})
+        })
+        .await
+    }
+}

@@ -1,0 +1,194 @@
+//! Orders, events and reports.
+
+use maverick_api::v1::{self, event, flight_report, job_result, start_job_request, watch_response};
+use maverick_core::job::{
+    Brief, Ending, FlightOrder, FlightReport, Order, RefuelOrder, RefuelReport, Report,
+};
+use maverick_core::ledger::{Entry, Event};
+use maverick_core::{Error, Result, TaskName, plan};
+use maverick_engine::{Caller, Project};
+
+use super::{ToWire, all, choice, given, limit, or_empty, strings};
+
+pub(crate) fn order(
+    order: Option<start_job_request::Order>,
+    project: &Project,
+    caller: &Caller,
+) -> Result<Order> {
+    use start_job_request::Order as Wire;
+    Ok(match order.ok_or_else(|| Error::usage("The request has no order"))? {
+        Wire::CheckBaseline(v1::CheckBaseline {}) => Order::Baseline,
+        Wire::GeneratePlan(v1::GeneratePlan { task, prd, reuse }) => {
+            Order::Plan { task: TaskName::parse(&task)?, prd, reuse }
+        }
+        Wire::Refuel(refuel) => Order::Refuel(RefuelOrder {
+            task: TaskName::parse(&refuel.task)?,
+            base: given(refuel.base),
+            dry_run: refuel.dry_run,
+            chain: !refuel.no_chain,
+        }),
+        Wire::Fly(fly) => Order::Fly(FlightOrder {
+            under: given(fly.epic).map(|name| project.top_bead(&name)).transpose()?,
+            parallel: limit(fly.parallel.into()),
+            accept_red: fly.accept_red,
+            base: given(fly.base),
+            choice: choice(fly.choice)?,
+            instruction: given(fly.instruction),
+            by: caller.name.clone(),
+        }),
+        Wire::PrepareLanding(v1::PrepareLanding { task, base }) => Order::PrepareLanding {
+            task: project.task(given(task).as_deref())?.name,
+            base: given(base),
+        },
+    })
+}
+
+/// An entry as a job's watcher gets it.
+pub(crate) struct Watched(pub(crate) Entry);
+
+impl ToWire for Watched {
+    type Wire = v1::WatchResponse;
+
+    fn to_wire(self) -> v1::WatchResponse {
+        let item = match self.0.event {
+            Event::JobEnded { ending } => watch_response::Item::Result(ending.to_wire()),
+            _ => watch_response::Item::Event(self.0.to_wire()),
+        };
+        v1::WatchResponse { item: Some(item) }
+    }
+}
+
+impl ToWire for Entry {
+    type Wire = v1::Event;
+
+    fn to_wire(self) -> v1::Event {
+        v1::Event {
+            seq: self.seq,
+            at: self.at.to_string(),
+            task: or_empty(self.subject.task),
+            bead: or_empty(self.subject.bead),
+            kind: self.event.kind().to_owned(),
+            text: self.event.line(),
+            detail: match self.event {
+                Event::Step { step, round, title } => {
+                    Some(event::Detail::Step(event::Step { name: step, round, title }))
+                }
+                Event::Tally { merged, total } => Some(event::Detail::Tally(event::Tally {
+                    merged: merged as u64,
+                    total: total as u64,
+                })),
+                Event::RunStarted(run) => Some(event::Detail::RunStarted(event::RunStarted {
+                    role: run.role.to_string(),
+                    provider: run.provider,
+                    model: or_empty(run.model),
+                })),
+                _ => None,
+            },
+        }
+    }
+}
+
+impl ToWire for Ending {
+    type Wire = v1::JobResult;
+
+    fn to_wire(self) -> v1::JobResult {
+        let (report, error) = match self {
+            Err(error) => (None, Some(error)),
+            Ok(Report::Baseline) => (None, None),
+            Ok(Report::Plan { path, plan }) => {
+                let criteria = plan
+                    .criteria
+                    .into_iter()
+                    .map(|c| v1::plan_report::Criterion { id: c.id, description: c.text });
+                let (task, objective, notes) = (plan.name, plan.objective, plan.notes);
+                let report = v1::PlanReport {
+                    task,
+                    path,
+                    objective,
+                    success_criteria: criteria.collect(),
+                    notes,
+                };
+                (Some(job_result::Report::Plan(report)), None)
+            }
+            Ok(Report::Refuel(report)) => {
+                (Some(job_result::Report::Refuel(report.to_wire())), None)
+            }
+            Ok(Report::Flight(mut report)) => {
+                let error = report.error.take();
+                (Some(job_result::Report::Flight(report.to_wire())), error)
+            }
+            Ok(Report::Landing(landing)) => {
+                let landing = v1::Landing {
+                    task: landing.task.to_string(),
+                    base: landing.base,
+                    commit: landing.commit.to_string(),
+                    commits: landing.commits,
+                    stat: landing.stat,
+                    verified: landing.verified,
+                };
+                (Some(job_result::Report::Landing(landing)), None)
+            }
+        };
+        v1::JobResult { report, error: error.map(Error::to_wire) }
+    }
+}
+
+impl ToWire for RefuelReport {
+    type Wire = v1::RefuelReport;
+
+    fn to_wire(self) -> v1::RefuelReport {
+        let waves = plan::waves(&self.units).into_iter().zip(1..);
+        let units = waves
+            .flat_map(|(units, wave)| units.into_iter().map(move |index| (index, wave)))
+            .map(|(index, wave)| {
+                let unit = self.units[index].clone();
+                v1::refuel_report::Unit {
+                    bead: or_empty(self.beads.get(&unit.id)),
+                    id: unit.id,
+                    task: unit.task,
+                    depends_on: unit.depends_on,
+                    wave,
+                    file_scope: Some(unit.file_scope.to_wire()),
+                    verification: unit.verification,
+                }
+            });
+        v1::RefuelReport {
+            task: self.task.to_string(),
+            epic: or_empty(self.epic.as_ref()),
+            units: units.collect(),
+            critical_path: strings(
+                plan::critical_path(&self.units).into_iter().map(|index| &self.units[index].id),
+            ),
+        }
+    }
+}
+
+impl ToWire for FlightReport {
+    type Wire = v1::FlightReport;
+
+    fn to_wire(self) -> v1::FlightReport {
+        let merged = self.merged.into_iter().map(|bead| flight_report::Merged {
+            id: bead.id.to_string(),
+            title: bead.title,
+            commit: or_empty(bead.commit),
+            verified: bead.verified,
+        });
+        v1::FlightReport {
+            merged: merged.collect(),
+            actions: all(self.actions),
+            left: all(self.left),
+            landable: strings(self.landable),
+            runs: self.runs as u64,
+            usage: Some(self.usage.to_wire()),
+            seconds: self.seconds,
+        }
+    }
+}
+
+impl ToWire for Brief {
+    type Wire = flight_report::Remark;
+
+    fn to_wire(self) -> flight_report::Remark {
+        flight_report::Remark { id: self.id.to_string(), title: self.title, remark: self.remark }
+    }
+}
