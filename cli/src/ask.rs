@@ -1,0 +1,38 @@
+//! Questions. Each has a flag, and without a terminal nothing waits for an answer.
+
+use std::io::IsTerminal;
+
+use dialoguer::Confirm;
+use maverick_api::Result;
+use maverick_api::v1::{Error, ErrorKind};
+
+use crate::output::one_line;
+
+pub(crate) fn is_interactive() -> bool {
+    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
+/// Gives no answer where nobody can be asked.
+pub(crate) fn yes_or_no(question: &str) -> Result<Option<bool>> {
+    if !is_interactive() {
+        return Ok(None);
+    }
+    let prompt =
+        Confirm::new().with_prompt(one_line(question)).default(false).wait_for_newline(true);
+    prompt.interact().map(Some).map_err(interrupted)
+}
+
+/// Goes on only with a yes, given here or by the flag. `command` is how to say yes later.
+pub(crate) fn confirm(yes: bool, question: &str, command: &str) -> Result<()> {
+    let message = match if yes { Some(true) } else { yes_or_no(question)? } {
+        Some(true) => return Ok(()),
+        Some(false) => "Left as it is".to_owned(),
+        None => format!("{question} There is no terminal to ask on"),
+    };
+    Err(Error::new(ErrorKind::Waiting, message).hint(format!("To go on, run `{command}`")))
+}
+
+pub(crate) fn interrupted(_: dialoguer::Error) -> Error {
+    console::Term::stderr().show_cursor().ok();
+    Error::new(ErrorKind::Interrupted, "Stopped")
+}

@@ -1,0 +1,95 @@
+use clap::Args;
+use maverick_api::Result;
+use maverick_api::v1::{InitProjectRequest, InitProjectResponse};
+
+use super::agent::{self, list, trust};
+use crate::ask;
+use crate::client::Client;
+use crate::output::Output;
+use crate::show::word;
+
+/// Detect the project's commands and the installed agents, and write `maverick.yaml`
+#[derive(Args)]
+pub(crate) struct Init {
+    /// Trust this provider
+    #[arg(long, value_name = "PROVIDER")]
+    pub(super) trust: Option<String>,
+    /// Say yes to what is offered, such as trusting the first agent found
+    #[arg(long, short)]
+    pub(super) yes: bool,
+}
+
+/// Whether the project has an agent to work with.
+#[derive(PartialEq, Eq)]
+pub(super) enum Crew {
+    Trusted,
+    Missing,
+}
+
+impl Init {
+    pub(super) async fn run(self, client: &Client) -> Result<()> {
+        let made = write_settings(client).await?;
+        client.out.data(&made, |made| show(client.out, made));
+        if self.find_crew(client).await? == Crew::Trusted {
+            client.out.next("maverick takeoff PRD");
+        }
+        Ok(())
+    }
+
+    /// Offers to trust an agent, unless one is trusted. If none is in the end, says what to do.
+    pub(super) async fn find_crew(&self, client: &Client) -> Result<Crew> {
+        if let Some(provider) = &self.trust {
+            trust::trust(client, provider, None).await?;
+        }
+        let listed = agent::providers(client).await?;
+        let installed: Vec<_> =
+            listed.providers.iter().filter(|provider| provider.installed).collect();
+        if installed.iter().any(|provider| provider.trusted) {
+            return Ok(Crew::Trusted);
+        }
+        let Some(first) = installed.first() else {
+            list::advise_install(client, &listed.providers);
+            return Ok(Crew::Missing);
+        };
+        let names: Vec<_> = installed.iter().map(|provider| provider.name.as_str()).collect();
+        client.out.note(format!("Agents found: {}", names.join(", ")));
+        for provider in &installed {
+            if self.yes
+                || ask::yes_or_no(&trust::question(provider, &listed.max_permission))? == Some(true)
+            {
+                trust::trust(client, &provider.name, None).await?;
+                return Ok(Crew::Trusted);
+            }
+        }
+        client.out.next(format!("maverick agent trust {}", word(&first.name)));
+        Ok(Crew::Missing)
+    }
+}
+
+pub(super) async fn write_settings(client: &Client) -> Result<InitProjectResponse> {
+    let request = InitProjectRequest { project: client.project(), caller: client.caller() };
+    Ok(client.projects().init_project(request).await?.into_inner())
+}
+
+pub(super) fn show(out: Output, made: &InitProjectResponse) {
+    let kind = if made.project_type.is_empty() {
+        String::new()
+    } else {
+        format!(" for a {} project", made.project_type)
+    };
+    out.heading(if made.created {
+        format!("Wrote maverick.yaml{kind}")
+    } else {
+        "Kept maverick.yaml as it is".to_owned()
+    });
+    if made.commands.is_empty() {
+        out.line(
+            "It has no commands, so work would be unverified. Set `validation.test_cmd` there.",
+        );
+    } else {
+        out.table(
+            [""; 2],
+            made.commands.iter().map(|command| [command.gate.clone(), command.line.clone()]),
+        );
+    }
+}
