@@ -6,6 +6,7 @@
 //!
 //! So the command's variables appear in no argument list, and never act on the warden.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, BufRead, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
@@ -15,13 +16,13 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
 use maverick_core::{Error, Result};
-use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
 };
 
 use crate::Ending;
+use crate::rules::Access;
 
 /// The command to start.
 #[derive(Debug, Default, PartialEq)]
@@ -31,6 +32,17 @@ pub(crate) struct Orders {
     pub(crate) argv: Vec<OsString>,
     pub(crate) cwd: PathBuf,
     pub(crate) env: Vec<(OsString, OsString)>,
+    pub(crate) restraint: Option<Restraint>,
+}
+
+/// The part of the confinement that the warden applies itself, on Linux.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Restraint {
+    /// The version of Landlock to use, or 0.
+    pub(crate) abi: i32,
+    /// `None` leaves the file system to bubblewrap.
+    pub(crate) paths: Option<BTreeMap<PathBuf, Access>>,
+    pub(crate) own_network: bool,
 }
 
 impl Orders {
@@ -49,6 +61,23 @@ impl Orders {
             field(b'n', name);
             field(b'v', value);
         }
+        if let Some(restraint) = &self.restraint {
+            field(b'L', restraint.abi.to_string().as_ref());
+            if restraint.own_network {
+                field(b'N', "".as_ref());
+            }
+            if let Some(paths) = &restraint.paths {
+                field(b'F', "".as_ref());
+                for (path, access) in paths {
+                    let tag = match access {
+                        Access::Hidden => b'H',
+                        Access::Read => b'R',
+                        Access::Write => b'W',
+                    };
+                    field(tag, path.as_os_str());
+                }
+            }
+        }
         bytes.push(0);
         bytes
     }
@@ -64,12 +93,26 @@ impl Orders {
                 [tag, value @ .., 0] => (*tag, OsStr::from_bytes(value)),
                 _ => return Err(Error::failed("The warden's orders are cut short")),
             };
-            match tag {
-                b'p' => orders.program = value.into(),
-                b'c' => orders.cwd = value.into(),
-                b'a' => orders.argv.push(value.into()),
-                b'n' => name = value.into(),
-                b'v' => orders.env.push((std::mem::take(&mut name), value.into())),
+            match (tag, &mut orders.restraint) {
+                (b'p', _) => orders.program = value.into(),
+                (b'c', _) => orders.cwd = value.into(),
+                (b'a', _) => orders.argv.push(value.into()),
+                (b'n', _) => name = value.into(),
+                (b'v', _) => orders.env.push((std::mem::take(&mut name), value.into())),
+                (b'L', restraint) => {
+                    let abi = value.to_string_lossy().parse()?;
+                    *restraint = Some(Restraint { abi, ..Restraint::default() });
+                }
+                (b'N', Some(restraint)) => restraint.own_network = true,
+                (b'F', Some(restraint)) => restraint.paths = Some(BTreeMap::new()),
+                (b'H' | b'R' | b'W', Some(Restraint { paths: Some(paths), .. })) => {
+                    let access = match tag {
+                        b'R' => Access::Read,
+                        b'W' => Access::Write,
+                        _ => Access::Hidden,
+                    };
+                    paths.insert(value.into(), access);
+                }
                 _ => return Err(Error::failed("The warden and the daemon differ in version")),
             }
         }
@@ -125,7 +168,26 @@ pub(crate) fn receive_streams(socket: &UnixStream) -> Result<[OwnedFd; 3]> {
     let Some(RecvAncillaryMessage::ScmRights(streams)) = control.drain().next() else {
         return Err(not_the_daemon());
     };
-    let streams: Vec<_> = streams.collect();
-    streams.iter().try_for_each(|stream| fcntl_setfd(stream, FdFlags::CLOEXEC))?;
-    streams.try_into().map_err(|_| not_the_daemon())
+    streams.collect::<Vec<_>>().try_into().map_err(|_| not_the_daemon())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn orders_arrive_whole_or_not_at_all() {
+        let paths = [("/a", Access::Hidden), ("/a/b", Access::Write), ("/c", Access::Read)];
+        let paths = Some(paths.map(|(path, access)| (path.into(), access)).into());
+        let orders = Orders {
+            program: "/bin/x".into(),
+            argv: vec!["x".into(), "".into(), OsStr::from_bytes(b"\xff\n").into()],
+            cwd: "/".into(),
+            env: vec![("A".into(), "b=c".into()), ("EMPTY".into(), "".into())],
+            restraint: Some(Restraint { abi: 6, paths, own_network: true }),
+        };
+        let bytes = orders.encode();
+        assert_eq!(Orders::decode(&mut &bytes[..]).unwrap(), orders);
+        (0..bytes.len()).for_each(|end| assert!(Orders::decode(&mut &bytes[..end]).is_err()));
+    }
 }

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 /// Everything is readable and nothing is writable, except as stated here.
 ///
 /// Where paths nest, the deeper rule wins. On the same path, `writable` beats `readable`, which
-/// beats `hidden`. Missing paths are skipped.
+/// beats `hidden`. Paths are absolute. Missing ones are skipped, and so is a grant that leads
+/// through a symbolic link inside a writable folder.
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
     /// Folders or single files.
@@ -18,6 +19,12 @@ pub struct Policy {
     /// An existing private folder: writable, and `TMPDIR`. When empty, there is none.
     pub temp: PathBuf,
     pub network: Network,
+}
+
+impl Policy {
+    pub(crate) fn temp_folder(&self) -> Option<&PathBuf> {
+        Some(&self.temp).filter(|temp| !temp.as_os_str().is_empty())
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -7,22 +7,16 @@ use maverick_core::config::SandboxBackend;
 use maverick_core::{Context, Environment, Error, Result};
 use tokio_util::sync::CancellationToken;
 
+use crate::backend::Backend;
 use crate::capture::{self, Excerpt};
 use crate::orders::Orders;
-use crate::{Child, Command, Ending, Policy};
+use crate::{Child, Command, Ending, Enforcement, Policy};
 
 /// Starts commands that are supervised and, unless it is off, confined.
 #[derive(Clone, Debug)]
 pub struct Sandbox {
     warden: Vec<OsString>,
-}
-
-/// What holds on this machine, in plain sentences.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Enforcement {
-    pub backend: String,
-    pub enforced: Vec<String>,
-    pub not_enforced: Vec<String>,
+    backend: Backend,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -41,61 +35,109 @@ pub struct Finished {
 }
 
 impl Sandbox {
-    /// Finds a backend that works here.
+    /// Finds the best backend that `choice` allows, by running a command in each.
+    ///
+    /// `warden` is the absolute path, and leading arguments, of a program whose `main` calls
+    /// [`warden_main`](crate::warden_main). `bwrap` is looked up on the `PATH` of `env`.
     pub async fn detect(
         warden: Vec<OsString>,
         choice: SandboxBackend,
-        _env: &Environment,
+        env: &Environment,
     ) -> Result<Self> {
-        match choice {
-            SandboxBackend::Off => Ok(Self::unconfined(warden)),
-            _ => Err(Error::refused("No sandbox works on this machine").hint(
-                "Set `sandbox: {backend: off}` in your own `config.yaml` in `MAVERICK_HOME`",
-            )),
+        let mut refusal = Error::refused("No sandbox works on this machine").hint(
+            "Install bubblewrap, or run agents unconfined with `sandbox: {backend: off}` \
+             in your own `config.yaml` in `MAVERICK_HOME`",
+        );
+        for candidate in Backend::candidates(choice, env) {
+            let probed =
+                async { Self { warden: warden.clone(), backend: candidate? }.probe().await };
+            match probed.await {
+                Ok(sandbox) => return Ok(sandbox),
+                Err(error) => {
+                    tracing::debug!(%error, "Passing over a sandbox backend");
+                    refusal = refusal.cause(error);
+                }
+            }
+        }
+        refusal.causes.dedup();
+        Err(refusal)
+    }
+
+    /// Checks that a command starts, and that a hidden file is out of its reach.
+    async fn probe(self) -> Result<Self> {
+        if !self.is_confined() {
+            return Ok(self);
+        }
+        let command =
+            Command::new("/bin/sh", &Environment::default()).args(["-c", "! (: < /etc/passwd)"]);
+        let policy = Policy { hidden: vec!["/etc/passwd".into()], ..Policy::default() };
+        let limits = Limits { time: Duration::from_secs(30), output: 1024 };
+        let failure = || format!("The backend `{}` does not work", self.backend.name());
+        let finished =
+            self.run(command, &policy, limits, &CancellationToken::new()).await.context(failure)?;
+        match finished.ending {
+            Ending::Exited(0) => Ok(self),
+            Ending::Exited(1) => Err(Error::failed(failure()).cause("A hidden file was readable")),
+            ending => {
+                Err(Error::failed(failure()).cause(format!("Its check ended as `{ending:?}`")))
+            }
         }
     }
 
     /// Supervises but does not confine: of a policy, only `temp` has an effect.
     pub fn unconfined(warden: Vec<OsString>) -> Self {
-        Self { warden }
+        Self { warden, backend: Backend::Off }
     }
 
     pub fn is_confined(&self) -> bool {
-        false
+        !matches!(self.backend, Backend::Off)
     }
 
     pub fn describe(&self) -> Enforcement {
-        Enforcement {
-            backend: "off".into(),
-            enforced: vec!["No process outlives its command or the daemon".into()],
-            not_enforced: vec!["Commands can read, write and reach all that you can".into()],
-        }
+        self.backend.describe()
     }
 
     /// Starts `command` with all three streams piped. If it was given its input, `stdin` is `None`.
     pub fn spawn(&self, mut command: Command, policy: &Policy) -> Result<Child> {
-        if !policy.temp.as_os_str().is_empty() {
-            command = command.env("TMPDIR", &policy.temp);
-        }
-        let program = command.locate()?;
         let failure = command.cannot_start();
-        let orders = Orders {
-            program,
+        if let Some(temp) = policy.temp_folder() {
+            if !temp.is_dir() {
+                let cause = format!("There is no temporary folder `{}`", temp.display());
+                return Err(Error::failed(failure).cause(cause));
+            }
+            command = command.env("TMPDIR", temp);
+        }
+        let mut orders = Orders {
+            program: command.locate()?,
             argv: [command.program].into_iter().chain(command.args).collect(),
             cwd: command.cwd,
             env: command.env.into_iter().collect(),
+            restraint: None,
         };
-        let (warden, leading) =
-            self.warden.split_first().ok_or_else(|| Error::usage("No warden is named"))?;
-        let mut warden = tokio::process::Command::new(warden);
-        warden.args(leading);
-        let mut child = Child::start(warden, &orders, failure.clone()).context(|| failure)?;
+        let mut child = self
+            .warden(policy, &mut orders)
+            .and_then(|warden| Child::start(warden, &orders, failure.clone()))
+            .context(|| failure)?;
         if let Some(input) = command.stdin
             && let Some(pipe) = child.stdin.take()
         {
             capture::feed(pipe, input);
         }
         Ok(child)
+    }
+
+    fn warden(&self, policy: &Policy, orders: &mut Orders) -> Result<tokio::process::Command> {
+        let wrapper = self.backend.confine(&self.warden, policy, orders)?;
+        let mut words = wrapper.iter().chain(&self.warden);
+        let program = words.next().ok_or_else(|| Error::usage("No warden is named"))?;
+        let mut warden = tokio::process::Command::new(program);
+        warden.args(words);
+        // The terminal's signals must miss a wrapper. A bare warden leaves the group by itself,
+        // which it could not do as a group's leader.
+        if !wrapper.is_empty() {
+            warden.process_group(0);
+        }
+        Ok(warden)
     }
 
     /// Runs `command` until it ends, its time is up or `cancel` fires. No descendant is left.

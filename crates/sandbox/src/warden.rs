@@ -56,6 +56,8 @@ impl Warden {
         let streams = receive_streams(&socket)?;
         let mut daemon = BufReader::new(socket);
         let orders = Orders::decode(&mut daemon)?;
+        // No sandbox governs a file that is open already, such as one the daemon inherited.
+        close_fds::set_fds_cloexec(3, &[]);
 
         // A session of its own takes the daemon's terminal out of the command's reach.
         if let Err(cause) = setsid()
@@ -79,7 +81,15 @@ impl Warden {
             signal_hook::low_level::pipe::register(signal, clapper.try_clone()?)?;
         }
 
-        let command = launch(&orders, streams)?;
+        let command = match &orders.restraint {
+            None => launch(&orders, streams)?,
+            #[cfg(target_os = "linux")]
+            Some(restraint) => {
+                crate::backend::landlock::restrained(restraint, || launch(&orders, streams))?
+            }
+            #[cfg(not(target_os = "linux"))]
+            Some(_) => return Err(Error::failed("Only Linux has Landlock")),
+        };
         asked_to_stop.fetch_or(!daemon.buffer().is_empty(), Ordering::SeqCst);
         Ok(Self { daemon, bell, asked_to_stop, daemon_is_gone: false, command, ending: None })
     }
