@@ -99,7 +99,7 @@ async fn attend(
     let guarded = if level < Permission::Full { habits.runs_code_from } else { &[] };
     let workspace = Arc::new(Workspace::open(&site.workspace, launch.may_edit, guarded)?);
     let tools = [launch.tools, file_tools(habits, level, &workspace)].concat();
-    let desk = Arc::new(Desk::new(launch.submit, tools, ear.transcript.clone()));
+    let desk = Arc::new(Desk::new(launch.submit, tools, habits.patience, ear.transcript.clone()));
     let tools = desk.specs().map(|spec| spec.name).collect();
     let wish =
         Wish { level, model: launch.model, effort: launch.effort, tools, timeout: launch.timeout };
@@ -174,7 +174,7 @@ fn file_tools(habits: Habits, level: Permission, workspace: &Arc<Workspace>) -> 
     }
     if level >= Permission::Edit {
         tools.extend(change_tools(workspace));
-        tools.extend(habits.makes_folders_by_shell.then(|| folder_tool(workspace)));
+        tools.extend(habits.needs_folders.then(|| folder_tool(workspace)));
     }
     tools
 }

@@ -29,10 +29,13 @@ static PHRASES: LazyLock<[(TroubleKind, Regex); 5]> = LazyLock::new(|| {
         r"server.error|service unavailable|bad gateway|gateway time|high demand|connection error",
         r"|(?:unable|failed|cannot) (?:to )?connect|connection (?:refused|reset|failed)|fetch failed",
         r"|stream disconnected|error sending request|request timed out|network error",
+        r"|failed to get response",
         r"|\bE(?:CONNREFUSED|CONNRESET|NOTFOUND|TIMEDOUT|AI_AGAIN)\b",
     );
-    let setup =
-        r"model.not.found|(?:unknown|unsupported|invalid) model|model \S+ (?:is not|does not)";
+    let setup = concat!(
+        r"model.not.found|(?:unknown|unsupported|invalid) model|model \S+ (?:is not|does not)",
+        r"|ERR_TLS|self.signed certificate|certificate verif",
+    );
     [
         (TroubleKind::Outage, pattern("no capacity|at capacity|overloaded")),
         (TroubleKind::Limit, pattern(&format!(r"{limit}|{STATUS}(?:402|429)\b"))),

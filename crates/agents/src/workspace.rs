@@ -12,6 +12,7 @@ use crate::report::with_hint;
 use crate::{MayEdit, folder, lock};
 
 const MAX_DENIED: usize = 20;
+const MAX_PATH: usize = 4096;
 
 pub(crate) struct Workspace {
     pub(crate) dir: Dir,
@@ -36,6 +37,9 @@ impl Workspace {
 
     /// Where a path leads, relative to the workspace. The place need not exist.
     pub(crate) fn resolve(&self, path: &Path) -> Result<PathBuf> {
+        if path.as_os_str().len() > MAX_PATH {
+            return Err(Error::usage("The path is too long"));
+        }
         let inside = self.roots.iter().find_map(|root| path.strip_prefix(root).ok());
         let real = self.follow(inside.unwrap_or(path)).map_err(|_| {
             Error::refused(format!("`{}` is not inside the workspace", path.display()))
@@ -49,8 +53,9 @@ impl Workspace {
     }
 
     /// Allows a write to a path, which goes through a link at its end.
-    pub(crate) async fn editable(&self, path: &Path) -> Result<()> {
-        self.ask(&self.resolve(path)?).await
+    pub(crate) async fn editable(&self, path: &Path) -> Result<PathBuf> {
+        let real = self.resolve(path)?;
+        self.ask(&real).await.map(|()| real)
     }
 
     /// Allows a change to the name at the end of a path, even if that is a link.

@@ -61,9 +61,7 @@ impl Agent {
         let url = model.url(self);
         let versioned = format!("{url}/v1");
         if let Some((path, content)) = self.settings(&versioned) {
-            let path = home.join(path);
-            fs::create_dir_all(path.parent().expect("a folder")).expect("a writable home");
-            fs::write(path, content).expect("a writable home");
+            write(&home.join(path), &content);
         }
         let variables: &[(&str, &str)] = match self {
             Self::Claude => &[
@@ -119,6 +117,11 @@ impl Agent {
             }
         }
     }
+}
+
+pub(crate) fn write(path: &Path, content: &str) {
+    fs::create_dir_all(path.parent().expect("a folder")).expect("a writable home");
+    fs::write(path, content).expect("a writable home");
 }
 
 /// Real agents call home, so they run only where they cannot.

@@ -17,6 +17,7 @@
 mod agent;
 mod answer;
 mod history;
+mod login;
 mod step;
 
 use std::net::{Ipv4Addr, SocketAddr};
@@ -31,6 +32,7 @@ use tokio::sync::oneshot;
 
 pub use crate::agent::{Agent, KEY, assert_only_loopback};
 use crate::history::Entry;
+pub use crate::login::{FileLogin, RENEWED};
 use crate::step::Move;
 pub use crate::step::Step;
 

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Ending;
 use crate::setup::Setup;
 
 #[derive(Serialize, Deserialize)]
@@ -13,6 +14,8 @@ pub(super) struct Memo {
     folders: [PathBuf; 2],
     /// Agents count this on through a loaded session, and do not say where they took it up.
     pub(super) cost: Option<f64>,
+    /// The agent may no longer know its task.
+    forgotten: bool,
 }
 
 impl Memo {
@@ -21,17 +24,19 @@ impl Memo {
         (memo.session == session).then_some(memo)
     }
 
-    pub(super) fn write(setup: &Setup, session: &str, cost: Option<f64>) {
-        let memo = Self { session: session.to_owned(), folders: folders(setup), cost };
+    pub(super) fn write(setup: &Setup, session: &str, cost: Option<f64>, ending: &Ending) {
+        let forgotten =
+            setup.habits.forgets_broken_turns && !matches!(ending, Ending::Submitted(_));
+        let memo = Self { session: session.to_owned(), folders: folders(setup), cost, forgotten };
         let json = serde_json::to_vec(&memo).unwrap_or_default();
         if let Err(error) = fs_err::write(path(setup), json) {
-            tracing::warn!(%error, "A session's cost is not noted for its next run");
+            tracing::warn!(%error, "A session is not noted for its next run");
         }
     }
 
     /// A real agent's history is full of absolute paths, so it is of no use in another folder.
-    pub(super) fn has_moved(&self, setup: &Setup) -> bool {
-        setup.built_in.is_some() && self.folders != folders(setup)
+    pub(super) fn is_useless(&self, setup: &Setup) -> bool {
+        self.forgotten || (setup.built_in.is_some() && self.folders != folders(setup))
     }
 }
 

@@ -56,7 +56,7 @@ impl Conversation<'_> {
         session.close().await;
         let Choice { model, effort } = session.choice(self.setup);
         let session = Some(session.id).filter(|id| !id.is_empty());
-        session.iter().for_each(|id| Memo::write(self.setup, id, meter.session_cost()));
+        session.iter().for_each(|id| Memo::write(self.setup, id, meter.session_cost(), &ending));
         Report { session, model, effort, usage: meter.usage(), ..ending.into() }
     }
 
@@ -71,11 +71,19 @@ impl Conversation<'_> {
         // The reply that the agent gave before it was reminded to submit.
         let mut first_reply: Option<String> = None;
         loop {
+            // Words that came between turns need no interruption.
+            let early: Vec<_> =
+                std::iter::from_fn(|| self.steering.as_mut()?.try_recv().ok()).collect();
+            if !early.is_empty() {
+                prompt = format!("{prompt}\n\n{}", steer(&early, tool));
+            }
             let turn = self.turn(session, meter, &prompt).await?;
             if !turn.steering.is_empty() {
                 self.desk.take_submission();
                 first_reply = None;
-                prompt = steer(&turn.steering, tool);
+                let words = steer(&turn.steering, tool);
+                let forgets = self.setup.habits.forgets_broken_turns;
+                prompt = if forgets { format!("{prompt}\n\n{words}") } else { words };
             } else if let Some(result) = self.desk.take_submission() {
                 return Ok(Ending::Submitted(result));
             } else if let Some(trouble) = turn.trouble(self.setup) {
@@ -96,7 +104,8 @@ impl Conversation<'_> {
     async fn open(&mut self, session: &mut Session, meter: &mut Meter) -> Result<String, Ending> {
         let earlier = self.resume.as_ref().map(|resume| resume.session.as_str());
         let memo = earlier.and_then(|id| Memo::read(self.setup, id));
-        let earlier = earlier.filter(|_| !memo.as_ref().is_some_and(|it| it.has_moved(self.setup)));
+        let earlier =
+            earlier.filter(|_| !memo.as_ref().is_some_and(|it| it.is_useless(self.setup)));
         let loaded = session.open(self.setup, (self.pass, self.bridge), earlier).await?;
         meter.earlier_cost = memo.filter(|_| loaded).and_then(|memo| memo.cost);
         let Choice { model, effort } = session.choice(self.setup);
@@ -150,7 +159,8 @@ impl Conversation<'_> {
                 // Some agents answer a cancelled turn with an error.
                 Event::Answer(Err(_)) if !turn.steering.is_empty() => return Ok(turn),
                 Event::Answer(Err(fault)) => {
-                    return Err(fault.ending(self.setup, "The turn failed", Ending::Failed));
+                    let ending = fault.ending(self.setup, "The turn failed", Ending::Failed);
+                    return Err(turn.explain(ending, self.setup));
                 }
                 Event::Closed => return Err(session.death(self.setup, Ending::Failed).await),
             }

@@ -12,20 +12,12 @@ use crate::workspace::Workspace;
 
 /// The most calls that are remembered, and the most that is of each.
 const MAX_CALLS: usize = 128;
-const MAX_PATHS: usize = 512;
+const MAX_PATH_BYTES: usize = 64 << 10;
 const MAX_TEXT: usize = 4096;
 
 /// The fields in which agents name the files of an edit.
-const PATH_FIELDS: [&str; 8] = [
-    "path",
-    "file_path",
-    "filePath",
-    "filepath",
-    "fileName",
-    "notebook_path",
-    "movePath",
-    "move_path",
-];
+const PATH_FIELDS: [&str; 7] =
+    ["path", "file_path", "filePath", "fileName", "notebook_path", "movePath", "move_path"];
 
 /// What is known of the latest calls. A request may hold little more than a call's id.
 #[derive(Default)]
@@ -42,8 +34,8 @@ pub(super) struct Call {
     mcp: Option<(String, String)>,
     has_command: bool,
     paths: BTreeSet<String>,
-    /// It holds more than is remembered, so it cannot be judged.
-    overflows: bool,
+    /// Beyond the limit no more paths are kept, and the call cannot be judged.
+    path_bytes: usize,
     pub(super) was_asked: bool,
 }
 
@@ -89,11 +81,19 @@ impl Call {
             "read" | "search" | "think" | "fetch" => Ok(()),
             "edit" | "delete" | "move" => {
                 needs(Permission::Edit, "changes files")?;
-                if self.paths.is_empty() || self.overflows {
+                if self.paths.is_empty() || self.path_bytes > MAX_PATH_BYTES {
                     needs(Permission::Full, "changes files that cannot be checked")?;
                 }
+                let mut files = Vec::new();
                 for path in &self.paths {
-                    workspace.editable(&from(&setup.cwd, Path::new(path))).await?;
+                    files.push(workspace.editable(&from(&setup.cwd, Path::new(path))).await?);
+                }
+                if setup.habits.needs_folders {
+                    // If that fails, so does the edit, and the agent hears why.
+                    files
+                        .iter()
+                        .filter_map(|file| file.parent())
+                        .for_each(|it| drop(workspace.create_folder(it)));
                 }
                 Ok(())
             }
@@ -148,10 +148,11 @@ impl Call {
     fn gather_paths(&mut self, value: &Value) {
         for (key, value) in value.as_object().into_iter().flatten() {
             match value.as_str().filter(|_| PATH_FIELDS.contains(&key.as_str())) {
-                Some(path) if path.len() > MAX_TEXT || self.paths.len() >= MAX_PATHS => {
-                    self.overflows = true
+                Some(path) if self.paths.contains(path) => {}
+                Some(path) => {
+                    self.path_bytes += path.len();
+                    self.paths.extend((self.path_bytes <= MAX_PATH_BYTES).then(|| path.to_owned()));
                 }
-                Some(path) => drop(self.paths.insert(path.to_owned())),
                 None => self.gather_paths(value),
             }
         }

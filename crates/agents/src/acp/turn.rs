@@ -6,7 +6,7 @@ use crate::lines::keep_tail;
 use crate::reply::MAX_REPLY;
 use crate::setup::Setup;
 use crate::transcript::{Stream, Transcript};
-use crate::{Trouble, trouble};
+use crate::{Ending, Trouble, trouble};
 
 const MAX_REFUSALS: usize = 10;
 
@@ -51,6 +51,19 @@ impl Turn {
         if self.refusals.len() < MAX_REFUSALS && !self.refusals.contains(&reason) {
             self.refusals.push(reason);
         }
+    }
+
+    /// Adds the provider's own notice, which an agent may send as a message before a bare error.
+    pub(super) fn explain(&self, mut ending: Ending, setup: &Setup) -> Ending {
+        if let Ending::Trouble(trouble) = &mut ending
+            && let Some(notice) = trouble::in_error(&self.last_chunk, &setup.now())
+            && notice.kind == trouble.kind
+            && !trouble.words.contains(&notice.words)
+        {
+            trouble.words = format!("{}: {}", trouble.words, notice.words);
+            trouble.resets_at = trouble.resets_at.or(notice.resets_at);
+        }
+        ending
     }
 
     /// The trouble that an agent passed off as a reply.

@@ -1,5 +1,7 @@
 //! Claude Code, through its ACP adapter.
 
+use std::time::Duration;
+
 use maverick_core::{Permission, Result};
 use serde_json::json;
 
@@ -48,6 +50,7 @@ pub(super) const CLAUDE: BuiltIn = BuiltIn {
         // It would take any name at all, so a slip must be caught here.
         takes_unlisted: |model| ["claude", "arn:", "["].iter().any(|part| model.contains(part)),
         saves_on_exit: true,
+        patience: Duration::from_secs(280),
         ..Habits::USUAL
     },
 };

@@ -1,5 +1,7 @@
 //! Codex, through its ACP adapter.
 
+use std::time::Duration;
+
 use maverick_core::{Permission, Result};
 use serde_json::{Value, json};
 
@@ -41,6 +43,8 @@ pub(super) const CODEX: BuiltIn = BuiltIn {
             Some(if level == Permission::Full { "agent-full-access" } else { "read-only" })
         },
         reads_by_shell: true,
+        needs_folders: true,
+        patience: Duration::from_secs(280),
         ..Habits::USUAL
     },
 };

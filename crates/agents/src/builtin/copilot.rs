@@ -1,5 +1,7 @@
 //! GitHub Copilot CLI.
 
+use std::time::Duration;
+
 use maverick_core::{Permission, Result};
 use serde_json::json;
 
@@ -41,7 +43,8 @@ pub(super) const COPILOT: BuiltIn = BuiltIn {
             ".claude/settings.json",
             ".claude/settings.local.json",
         ],
-        makes_folders_by_shell: true,
+        needs_folders: true,
+        patience: Duration::from_secs(170),
         ..Habits::USUAL
     },
 };
@@ -58,7 +61,9 @@ const LOGIN_SETTINGS: &[&str] = &[
 fn configure(setup: &mut Setup) -> Result<()> {
     let own = read_json(HOME.file(setup, "config.json"))?;
     setup.write_json("config.json", &pick(&own, LOGIN_SETTINGS))?;
-    setup.write_json("settings.json", &json!({"ide": {"autoConnect": false}}))?;
+    let mut settings = pick(&read_json(HOME.file(setup, "settings.json"))?, &["model"]);
+    settings["ide"] = json!({"autoConnect": false});
+    setup.write_json("settings.json", &settings)?;
     setup.set("COPILOT_HOME", setup.state_path(""));
     // It unpacks its own code there, which no shared cache may hold.
     for cache in ["COPILOT_CACHE_HOME", "COPILOT_PKG_CACHE_HOME"] {

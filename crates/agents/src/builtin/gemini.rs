@@ -1,5 +1,7 @@
 //! Gemini CLI.
 
+use std::time::Duration;
+
 use maverick_core::{Permission, Result};
 use serde_json::json;
 
@@ -39,6 +41,8 @@ pub(super) const GEMINI: BuiltIn = BuiltIn {
         takes_unlisted: |model| {
             matches!(model, "pro" | "flash" | "flash-lite") || model.starts_with("gem")
         },
+        forgets_broken_turns: true,
+        patience: Duration::from_secs(50),
         ..Habits::USUAL
     },
 };

@@ -8,6 +8,7 @@ mod opencode;
 mod untried;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use maverick_core::{Environment, Permission, Protocol, Provider, Recommendation, Result, Stage};
 
@@ -59,13 +60,17 @@ pub(crate) struct Habits {
     pub(crate) takes_unlisted: fn(&str) -> bool,
     /// It reads files only with its shell.
     pub(crate) reads_by_shell: bool,
-    /// It creates folders only with its shell.
-    pub(crate) makes_folders_by_shell: bool,
+    /// It may fail to create a file in a folder that does not exist.
+    pub(crate) needs_folders: bool,
     /// Settings in the folder it starts in that run code, and that no switch turns off. Where the
     /// workspace has one, it starts elsewhere. Below `full` it may not edit them.
     pub(crate) runs_code_from: &'static [&'static str],
     /// It ends when its input does, and saves the session only then.
     pub(crate) saves_on_exit: bool,
+    /// A turn that is cancelled or fails leaves its history, prompt included.
+    pub(crate) forgets_broken_turns: bool,
+    /// A little less than the time after which it gives up on an MCP call.
+    pub(crate) patience: Duration,
     pub(crate) tokens: Tokens,
 }
 
@@ -84,9 +89,11 @@ impl Habits {
         mode: |_| None,
         takes_unlisted: |_| false,
         reads_by_shell: false,
-        makes_folders_by_shell: false,
+        needs_folders: false,
         runs_code_from: &[],
         saves_on_exit: false,
+        forgets_broken_turns: false,
+        patience: Duration::MAX,
         tokens: Tokens::Turn,
     };
 }

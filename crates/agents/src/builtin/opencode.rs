@@ -100,6 +100,12 @@ fn log_in(setup: &mut Setup) -> Result<Value> {
             config[key] = value.clone();
         }
     }
+    // With no model named it would send the code to a free one of its maker's.
+    let recent = &read_json(STATE.file(setup, "model.json"))?["recent"][0];
+    let last_used = recent["providerID"].as_str().zip(recent["modelID"].as_str());
+    if let (None, Some((provider, model))) = (config.get("model"), last_used) {
+        config["model"] = json!(format!("{provider}/{model}"));
+    }
     each_string(&mut config, &mut |text| {
         let names = text.split("{env:").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
         setup.pass_secrets(&names.collect::<Vec<_>>());

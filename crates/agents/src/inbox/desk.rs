@@ -1,6 +1,7 @@
 //! One run's part of the inbox: its tools, and what it has submitted.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use maverick_core::{Error, Result, text};
 use rmcp::model::{
@@ -13,7 +14,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Map, Value, json};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use super::{SERVER, Spec, Submit, Tool};
 use crate::lock;
@@ -24,6 +25,10 @@ pub(crate) struct Desk {
     submit: Submit,
     tools: Vec<Tool>,
     transcript: Arc<Transcript>,
+    /// How long the agent waits for one answer.
+    patience: Duration,
+    /// The call that outlasted that, for the agent to take up again.
+    unfinished: Mutex<Option<Job>>,
     submission: Mutex<Option<Value>>,
     /// Why the latest submission was turned down.
     objection: Mutex<Option<String>>,
@@ -33,12 +38,25 @@ pub(crate) struct Desk {
     pub(super) calls: TaskTracker,
 }
 
+struct Job {
+    tool: &'static str,
+    arguments: Value,
+    task: AbortOnDropHandle<Option<Result<String>>>,
+}
+
 impl Desk {
-    pub(crate) fn new(submit: Submit, tools: Vec<Tool>, transcript: Arc<Transcript>) -> Self {
+    pub(crate) fn new(
+        submit: Submit,
+        tools: Vec<Tool>,
+        patience: Duration,
+        transcript: Arc<Transcript>,
+    ) -> Self {
         Self {
             submit,
             tools,
             transcript,
+            patience,
+            unfinished: Mutex::default(),
             submission: Mutex::default(),
             objection: Mutex::default(),
             busy: watch::Sender::default(),
@@ -85,7 +103,28 @@ impl Desk {
             return Err(error.hint(format!("The tools are {names}")));
         };
         self.transcript.secrets().mask_json(&mut arguments);
-        (tool.handler)(arguments).await
+        let is_same = |job: &mut Job| job.tool == name && job.arguments == arguments;
+        let earlier = lock(&self.unfinished).take_if(is_same);
+        let mut job = earlier.unwrap_or_else(|| self.begin(tool, arguments));
+        match tokio::time::timeout(self.patience, &mut job.task).await {
+            Ok(outcome) => outcome?.unwrap_or_else(|| Err(Error::interrupted())),
+            Err(_) => {
+                *lock(&self.unfinished) = Some(job);
+                Ok(format!(
+                    "Not finished yet. Change nothing, and call `{name}` again with the same \
+                     arguments to go on waiting for it."
+                ))
+            }
+        }
+    }
+
+    fn begin(&self, tool: &Tool, arguments: Value) -> Job {
+        let work = self.closed.clone().run_until_cancelled_owned((tool.handler)(arguments.clone()));
+        Job {
+            tool: tool.spec.name,
+            arguments,
+            task: AbortOnDropHandle::new(self.calls.spawn(work)),
+        }
     }
 }
 

@@ -1,10 +1,13 @@
 //! Every way in which a run ends.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use maverick_agents::TroubleKind::{Limit, Login, Outage, Setup};
 use maverick_agents::{Ending, Launch, Tool};
 use serde_json::{Map, Value, json};
+use tokio_util::sync::CancellationToken;
 
 use crate::puppet::{Act, Script, call, say, submit};
 use crate::world::{World, provider, submitted};
@@ -16,9 +19,11 @@ trials![
     a_submission_outlives_the_agent,
     failures_carry_the_agents_words,
     trouble_is_not_failure,
+    a_bare_error_gains_the_notice_before_it,
     a_broken_start_is_trouble,
     limits_end_a_hung_agent,
     time_in_a_tool_is_not_silence,
+    an_impatient_agent_takes_a_long_call_up_again,
     stopping_ends_the_agent_and_its_tool_call,
     floods_and_garbage_are_survived,
 ];
@@ -112,6 +117,16 @@ async fn trouble_is_not_failure() {
     }
 }
 
+async fn a_bare_error_gains_the_notice_before_it() {
+    let world = World::new().await;
+    let error = Act::End(json!({"error": {"code": 429, "message": "Refused"}}));
+    let ending =
+        world.play(Script::of([vec![say("Weekly limit, resets in 2h"), error]])).await.ending;
+    let Ending::Trouble(trouble) = ending else { panic!("{ending:?}") };
+    assert_eq!(trouble.words, "Refused: Weekly limit, resets in 2h");
+    assert!(trouble.resets_at.is_some());
+}
+
 async fn a_broken_start_is_trouble() {
     let world = World::new().await;
     let command = |command: Value| {
@@ -139,25 +154,55 @@ async fn limits_end_a_hung_agent() {
     assert_eq!(report.ending, Ending::Failed("The agent did not finish within 50ms".into()));
 }
 
+/// Lets an hour pass at once.
+async fn skip_an_hour() {
+    tokio::time::pause();
+    tokio::time::advance(Duration::from_secs(3600)).await;
+    tokio::task::yield_now().await;
+    tokio::time::resume();
+}
+
 async fn time_in_a_tool_is_not_silence() {
     let world = World::new().await;
     let slow = Tool::new("slow", "", |_: Map<String, Value>| async {
-        // Lets an hour pass at once.
-        tokio::time::pause();
-        tokio::time::advance(Duration::from_secs(3600)).await;
-        tokio::task::yield_now().await;
-        tokio::time::resume();
-        Ok(String::new())
+        skip_an_hour().await;
+        Ok("Passed".into())
     });
     let launch = world.puppet(&Script::of([vec![call("slow", json!({})), submit("late")]]));
     let launch = Launch { tools: vec![slow], timeout: Duration::MAX, ..launch };
     assert_eq!(world.run(launch).await.ending, submitted("late"));
-    assert_eq!(world.tool_replies()[0], "");
+    assert_eq!(world.tool_replies()[0], "Passed");
+}
+
+async fn an_impatient_agent_takes_a_long_call_up_again() {
+    let world = World::new().await;
+    let (gate, starts) = (CancellationToken::new(), Arc::new(AtomicUsize::new(0)));
+    let (waiting, count) = (gate.clone(), starts.clone());
+    let slow = Tool::new("slow", "", move |_: Map<String, Value>| {
+        count.fetch_add(1, Ordering::SeqCst);
+        let waiting = waiting.clone();
+        async move {
+            skip_an_hour().await;
+            waiting.cancelled().await;
+            Ok("Passed".into())
+        }
+    });
+    let open = Tool::new("open", "", move |_: Map<String, Value>| {
+        gate.cancel();
+        async { Ok(String::new()) }
+    });
+    let calls = ["slow", "open", "slow"].map(|tool| call(tool, json!({})));
+    let launch = world.puppet_as("gemini", &Script::of([calls.into(), vec![submit("late")]]));
+    let (timeout, silence) = (Duration::MAX, Duration::MAX);
+    world.run(Launch { tools: vec![slow, open], timeout, silence, ..launch }).await;
+    let replies = world.tool_replies();
+    assert!(replies[0].starts_with("Not finished yet."), "{replies:?}");
+    assert_eq!((replies[2].as_str(), starts.load(Ordering::SeqCst)), ("Passed", 1));
 }
 
 async fn stopping_ends_the_agent_and_its_tool_call() {
     let world = World::new().await;
-    let (cancel, dropped) = (world.cancel.clone(), tokio_util::sync::CancellationToken::new());
+    let (cancel, dropped) = (world.cancel.clone(), CancellationToken::new());
     let witness = dropped.clone();
     let endless = Tool::new("endless", "", move |_: Map<String, Value>| {
         let guard = witness.clone().drop_guard();

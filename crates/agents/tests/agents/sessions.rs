@@ -12,6 +12,7 @@ trials![
     the_token_ends_with_the_run,
     a_loaded_session_gets_the_short_prompt_and_its_own_usage,
     a_session_that_cannot_be_loaded_starts_anew,
+    a_session_of_no_use_is_not_loaded,
     a_choice_is_required_and_a_recommendation_is_not,
     steering_interrupts_the_turn,
 ];
@@ -79,6 +80,27 @@ async fn a_session_that_cannot_be_loaded_starts_anew() {
         assert_eq!(world.run(resuming(&world, &script)).await.ending, submitted("anew"));
         assert_eq!(world.prompts(), ["Do the work."]);
     }
+}
+
+async fn a_session_of_no_use_is_not_loaded() {
+    let world = World::new().await;
+    let script = Script::of([vec![submit("done")]]);
+    let first_prompt = async |script, workspace| {
+        let resume = Some(Resume { session: "new".into(), prompt: "Mend it.".into() });
+        world
+            .run(Launch {
+                resume,
+                workspace: world.path(workspace),
+                ..world.puppet_as("gemini", script)
+            })
+            .await;
+        world.prompts().remove(0)
+    };
+    assert_eq!(first_prompt(&script, "work").await, "Mend it.");
+    assert_eq!(first_prompt(&script, "temp").await, "Do the work.");
+    let broken = Script::of([vec![Act::Die(String::new())]]);
+    assert_eq!(first_prompt(&broken, "temp").await, "Mend it.");
+    assert_eq!(first_prompt(&script, "temp").await, "Do the work.");
 }
 
 async fn a_choice_is_required_and_a_recommendation_is_not() {

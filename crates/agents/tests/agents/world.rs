@@ -147,8 +147,9 @@ impl World {
         }
     }
 
+    /// Boxing shows that a run can be spawned.
     pub(crate) async fn run(&self, launch: Launch) -> Report {
-        maverick_agents::run(&self.sandbox, &self.inbox, launch, &self.cancel).await
+        maverick_agents::run(&self.sandbox, &self.inbox, launch, &self.cancel).boxed().await
     }
 }
 
