@@ -19,6 +19,14 @@ fn descends(mut pid: i32) -> Option<bool> {
             Some(listing) => *listing.iter().find(|process| process.pid == pid)?,
             None => Process::from_proc(pid)?,
         };
+        // Where wardens inherit no orphans, an orphan is known by its warden's session.
+        if listing
+            .iter()
+            .flatten()
+            .any(|leader| leader.pid == process.session && leader.parent == own)
+        {
+            return Some(true);
+        }
         match process.parent {
             0 => return Some(false),
             parent if parent == own => return Some(true),

@@ -34,7 +34,7 @@ pub(super) fn words(
         words.extend(option.split(' ').map(OsString::from));
         words.extend(paths.iter().map(OsString::from));
     };
-    push("--unshare-user-try --unshare-pid --as-pid-1 --unshare-ipc --cap-drop ALL", &[]);
+    push("--unshare-pid --as-pid-1 --unshare-ipc --cap-drop ALL", &[]);
     if network == Network::Loopback {
         push("--unshare-net", &[]);
     }
@@ -56,7 +56,13 @@ pub(super) fn words(
             Mount::Rule(Access::Write) | Mount::Pin => push("--bind-try", &[path, path]),
             Mount::Tmp => push("--perms 1777 --tmpfs", &[path]),
             Mount::Dev => push("--dev", &[path]),
-            Mount::Proc => push("--proc", &[path]),
+            Mount::Proc => {
+                push("--proc", &[path]);
+                // Root needs no capability to change the kernel's settings there.
+                if rustix::process::geteuid().is_root() {
+                    push("--remount-ro", &[path]);
+                }
+            }
         }
     }
     for (link, target) in &links {
@@ -86,10 +92,11 @@ fn plan(
         let visible = |path: &Path| rules.access(path) != Access::Hidden;
         for named in named_paths(orders).filter(|named| visible(&named.path)) {
             let mut kept = Vec::from_iter(entry(&named.path));
-            for (link, target) in named.links.into_iter().filter(|(link, _)| visible(link)) {
+            for (link, target) in named.links {
                 match entry(&link) {
-                    Some(entry) if entry == link => _ = links.insert((link, target)),
-                    entry => kept.extend(entry),
+                    Some(entry) if entry != link && visible(&link) => kept.push(entry),
+                    // Version managers put such links on `PATH`, in the hidden runtime folder.
+                    _ => _ = links.insert((link, target)),
                 }
             }
             wanted.extend(

@@ -150,12 +150,14 @@ async fn what_a_command_names_stays_readable(world: World) {
     let script = "#!/bin/sh\ncat \"${0%/*}/../lib/words\"";
     let program = elsewhere.script("bin/program", script).await;
     let link = tempfile::Builder::new().make_in("/tmp", |path| symlink(&library, path)).unwrap();
-    let path = format!("/usr/bin:/bin:{}", elsewhere.at("bin").display());
+    symlink(elsewhere.at(""), world.at("data/current")).unwrap();
+    let path = |folder: std::path::PathBuf| format!("/usr/bin:/bin:{}", folder.display());
     for command in [
         world.command(&program),
         world.command("sh").arg(&program),
         world.command("cat").arg(link.path()),
-        world.sh("program").env("PATH", path),
+        world.sh("program").env("PATH", path(elsewhere.at("bin"))),
+        world.sh("program").env("PATH", path(world.at("data/current/bin"))),
         world.sh(r#"cat "$HOME/words""#).env("HOME", elsewhere.at("lib")),
         world.sh(r#"cat "${0#*=}""#).arg(format!("--file={}", library.display())),
         world.sh("cat words").cwd(elsewhere.at("lib")),
@@ -213,6 +215,10 @@ async fn the_daemon_is_as_safe_as_described(mut world: World) {
             for line in ["CapPrm:\t0000000000000000", "CapEff:\t0000000000000000", "NoNewPrivs:\t1"]
             {
                 assert!(status.contains(line), "{status}");
+            }
+            if rustix::process::geteuid().is_root() {
+                // All of `/proc` is read-only, and with it the kernel's settings.
+                world.denies("echo name > /proc/self/comm").await;
             }
             // The three streams, and the one that `ls` lists with.
             assert_eq!(world.allows("ls /proc/self/fd").await, "0\n1\n2\n3\n");
