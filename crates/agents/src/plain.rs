@@ -38,7 +38,7 @@ impl Task<'_> {
         }
         let mut process = None;
         let ending = tokio::select! {
-            ending = self.ask_twice(&program, setup, ear, &mut process) => ending.unwrap_or_else(|e| e),
+            Ok(ending) | Err(ending) = self.ask_twice(&program, setup, ear, &mut process) => ending,
             ending = interruption => ending,
         };
         if let Some(process) = &mut process {

@@ -12,9 +12,10 @@ pub(crate) fn pattern(source: &str) -> Regex {
 }
 
 static STAMP: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r#"(?:\||resets?_?at\W{1,4})(?<unix>\d{10})\b|(?:reset|again|until)\D{0,12}(?<iso>\d{4}-\d\d-\d\d[T ][\d:.]+(?:Z|[+-]\d\d:\d\d))"#,
-    )
+    pattern(concat!(
+        r"(?:\||resets?_?at\W{1,4})(?<unix>\d{10})\b",
+        r"|(?:reset|again|until)\D{0,12}(?<iso>\d{4}-\d\d-\d\d[T ][\d:.]+(?:Z|[+-]\d\d:\d\d))"
+    ))
 });
 
 static WAIT: LazyLock<Regex> = LazyLock::new(|| {
@@ -26,7 +27,8 @@ static AMOUNT: LazyLock<Regex> = LazyLock::new(|| pattern(r"([\d.]+) ?(ms|milli|
 static CLOCK: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?:again|resets?)(?: at| on)? ",
-        r"(?:(?<month>[a-z]{3})[a-z]* (?<day>\d\d?)(?:st|nd|rd|th)?,? (?:(?<year>\d{4}),? )?(?:at )?)?",
+        r"(?:(?<month>[a-z]{3})[a-z]* (?<day>\d\d?)(?:st|nd|rd|th)?,? ",
+        r"(?:(?<year>\d{4}),? )?(?:at )?)?",
         r"(?<hour>\d\d?)(?::(?<minute>\d\d))? ?(?<half>am|pm)?",
         r"(?: \(?(?<zone>UTC|GMT|[a-z]+/[a-z_/+-]+))?",
     ))

@@ -15,7 +15,8 @@ const STATUS: &str = r"(?:status|code|error|http|failed)\W{1,4}";
 static PHRASES: LazyLock<[(TroubleKind, Regex); 5]> = LazyLock::new(|| {
     let limit = concat!(
         r"(?:hit|reached|exceeded|exhausted) your [\w' -]{0,30}(?:limit|quota|capacity)",
-        r"|out of (?:extra usage|usage|credits)|no quota|quota.exceeded|insufficient.(?:quota|credits)",
+        r"|out of (?:extra usage|usage|credits)|no quota|quota.exceeded",
+        r"|insufficient.(?:quota|credits)",
         r"|(?:usage|spend|weekly|session|hour).?limit|rate.?limit|too many requests",
         r"|resource.exhausted|credit balance|billing.error",
     );
@@ -23,11 +24,13 @@ static PHRASES: LazyLock<[(TroubleKind, Regex); 5]> = LazyLock::new(|| {
         r"authentication.(?:required|failed|error)|failed to authenticate|unauthenticated",
         r"|unauthori[sz]ed|not (?:logged|signed) in|(?:please|run) \W?(?:log|sign) ?in",
         r"|(?:log|sign) in again|(?:invalid|incorrect|missing) [\w-]{0,2}api.?key|invalid.grant",
-        r"|api.?key (?:is )?(?:missing|not valid|invalid)|token (?:has |was |is )?(?:expired|revoked)",
+        r"|api.?key (?:is )?(?:missing|not valid|invalid)",
+        r"|token (?:has |was |is )?(?:expired|revoked)",
     );
     let outage = concat!(
         r"server.error|service unavailable|bad gateway|gateway time|high demand|connection error",
-        r"|(?:unable|failed|cannot) (?:to )?connect|connection (?:refused|reset|failed)|fetch failed",
+        r"|(?:unable|failed|cannot) (?:to )?connect|connection (?:refused|reset|failed)",
+        r"|fetch failed",
         r"|stream disconnected|error sending request|request timed out|network error",
         r"|failed to get response",
         r"|\bE(?:CONNREFUSED|CONNRESET|NOTFOUND|TIMEDOUT|AI_AGAIN)\b",
@@ -48,7 +51,8 @@ static PHRASES: LazyLock<[(TroubleKind, Regex); 5]> = LazyLock::new(|| {
 /// How a provider's own notice begins, as against an agent's prose on the same subject.
 static NOTICE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"^(?:(?:api )?error:|you(?:'ve|’ve| have| are|'re|’re) (?:hit|reached|exceeded|exhausted|no|out of) ",
+        r"^(?:(?:api )?error:",
+        r"|you(?:'ve|’ve| have| are|'re|’re) (?:hit|reached|exceeded|exhausted|no|out of) ",
         r"|(?:claude (?:ai )?)?usage limit reached|no capacity available|credit balance is too low",
         r"|(?:not logged in|invalid api key)\W*(?:$|please))",
     ))

@@ -36,9 +36,8 @@ impl Agent {
 
     /// Its entry in `runtime.bins`. `MAVERICK_TEST_AGENTS` names the folder with `node_modules`.
     pub fn bin(self) -> PathBuf {
-        let folder = env::var_os("MAVERICK_TEST_AGENTS").expect(
-            "`MAVERICK_TEST_AGENTS` names a folder where `tests/model/agents/package.json` is installed",
-        );
+        let folder = env::var_os("MAVERICK_TEST_AGENTS")
+            .expect("`MAVERICK_TEST_AGENTS` names the folder where the agents are installed");
         let processor = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
         let program = match self {
             Self::Claude => ".bin/claude-agent-acp".to_owned(),
@@ -102,7 +101,8 @@ impl Agent {
                 Some((".gemini/settings.json", settings.to_string()))
             }
             Self::OpenCode => {
-                let model = json!({"cost": {"input": 1, "output": 1}, "limit": {"context": 200_000, "output": 8_000}});
+                let limit = json!({"context": 200_000, "output": 8_000});
+                let model = json!({"cost": {"input": 1, "output": 1}, "limit": limit});
                 let provider = json!({
                     "npm": "@ai-sdk/openai-compatible",
                     "options": {"baseURL": url, "apiKey": "{env:SCRIPTED_API_KEY}"},

@@ -87,7 +87,8 @@ fn anthropic_messages(Content { id, tool, value }: &Content, model: &Value) -> A
         None => (json!(""), json!({"type": "text_delta", "text": value}), "end_turn"),
     };
     let usage = json!({
-        "input_tokens": INPUT_TOKENS, "cache_read_input_tokens": CACHED_TOKENS, "output_tokens": OUTPUT_TOKENS,
+        "input_tokens": INPUT_TOKENS, "cache_read_input_tokens": CACHED_TOKENS,
+        "output_tokens": OUTPUT_TOKENS,
     });
     let message = |content: Value, stop: Option<&str>| {
         json!({
@@ -136,7 +137,9 @@ fn openai_chat(Content { id, tool, value }: &Content, model: &Value) -> Answer {
     let (message, stop) = match tool {
         Some(name) => {
             let function = json!({"name": name, "arguments": value.to_string()});
-            let call = json!({"index": 0, "id": format!("call_{id}"), "type": "function", "function": function});
+            let call = json!({
+                "index": 0, "id": format!("call_{id}"), "type": "function", "function": function,
+            });
             (json!({"role": "assistant", "content": null, "tool_calls": [call]}), "tool_calls")
         }
         None => (json!({"role": "assistant", "content": value}), "stop"),
@@ -147,8 +150,8 @@ fn openai_chat(Content { id, tool, value }: &Content, model: &Value) -> Answer {
     });
     let completion = |object: &str, field: &str| {
         json!({
-            "id": format!("chat_{id}"), "object": object, "created": 1, "model": model, "usage": usage,
-            "choices": [{"index": 0, field: message, "finish_reason": stop}],
+            "id": format!("chat_{id}"), "object": object, "created": 1, "model": model,
+            "usage": usage, "choices": [{"index": 0, field: message, "finish_reason": stop}],
         })
     };
     let events = vec![completion("chat.completion.chunk", "delta")];

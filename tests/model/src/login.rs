@@ -75,7 +75,7 @@ impl Agent {
         };
         write(&home.join(file), &login.to_string());
         let renewal = format!(
-            r#"sed s/{REFRESH}/{RENEWED}/ "{its_own}" > "{its_own}.new" && mv "{its_own}.new" "{its_own}""#
+            r#"f="{its_own}"; sed s/{REFRESH}/{RENEWED}/ "$f" > "$f.new" && mv "$f.new" "$f""#
         );
         Some(FileLogin { env, file, renewal: Step::Shell(renewal) })
     }

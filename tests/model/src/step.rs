@@ -130,7 +130,10 @@ impl Step {
                 }
                 Agent::Gemini => tool(
                     "replace",
-                    json!({"file_path": full(path), "old_string": old, "new_string": new, "instruction": "Edit"}),
+                    json!({
+                        "file_path": full(path), "old_string": old, "new_string": new,
+                        "instruction": "Edit",
+                    }),
                 ),
                 Agent::Copilot => {
                     tool("edit", json!({"path": full(path), "old_str": old, "new_str": new}))

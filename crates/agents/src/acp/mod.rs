@@ -51,7 +51,7 @@ impl Conversation<'_> {
         let ending = tokio::select! {
             biased;
             ending = interruption => ending,
-            ending = self.converse(&mut session, &mut meter) => ending.unwrap_or_else(|early| early),
+            Ok(ending) | Err(ending) = self.converse(&mut session, &mut meter) => ending,
         };
         session.close().await;
         let Choice { model, effort } = session.choice(self.setup);

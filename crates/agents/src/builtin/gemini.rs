@@ -68,6 +68,8 @@ fn configure(setup: &mut Setup) -> Result<()> {
         "general": {"enableAutoUpdate": false, "maxAttempts": 2},
         "tools": {"exclude": excluded},
         "advanced": {"ignoreLocalEnv": true},
+        // Waiting for a long tool call looks like a loop to it.
+        "model": {"disableLoopDetection": true},
         "hooksConfig": {"enabled": false},
         "skills": {"enabled": false},
         "experimental": {"enableAgents": false},

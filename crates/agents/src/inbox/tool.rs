@@ -180,7 +180,8 @@ mod tests {
     fn schemas_have_no_references_unions_or_nulls() {
         let note = json!({"type": "object", "properties": {"format": {"type": "string"}}});
         let severity = json!({
-            "type": "string", "enum": ["minor", "major"], "description": "How bad.\n\"major\": Blocks.",
+            "type": "string", "enum": ["minor", "major"],
+            "description": "How bad.\n\"major\": Blocks.",
         });
         let expected = json!({
             "type": "object",

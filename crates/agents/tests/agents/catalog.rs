@@ -14,7 +14,9 @@ trials![settings_apply, wrong_settings_are_named, programs_are_found, logins_fol
 async fn settings_apply() {
     let config = json!({
         "agent_providers": {
-            "claude": {"command": ["npx", "adapter"], "env": {"A": "b"}, "permissions": ["read-only"]},
+            "claude": {
+                "command": ["npx", "adapter"], "env": {"A": "b"}, "permissions": ["read-only"],
+            },
             "mine": {"command": ["mine"]},
             "plain": {"command": ["plain"], "protocol": "command"},
         },

@@ -81,7 +81,8 @@ async fn failures_carry_the_agents_words() {
         ),
         (
             [vec![submit("")], vec![]],
-            "The agent did not call `submit_result`. Its last try was turned down: The summary is empty",
+            "The agent did not call `submit_result`. \
+             Its last try was turned down: The summary is empty",
         ),
         (
             [vec![Act::Die("out of ideas".into())], vec![]],

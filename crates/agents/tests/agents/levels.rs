@@ -110,7 +110,8 @@ async fn a_refused_agent_is_told_why_a_few_times() {
 async fn a_built_in_agent_that_breaks_its_level_is_stopped() {
     let world = World::new().await;
     let ran = json!({
-        "sessionUpdate": "tool_call", "toolCallId": "1", "kind": "execute", "title": "ls", "status": "completed",
+        "sessionUpdate": "tool_call", "toolCallId": "1", "kind": "execute", "title": "ls",
+        "status": "completed",
     });
     let script = Script::of([vec![submit("early"), Act::Update(ran), Act::Hang]]);
     let ending = world.run(world.puppet_as("kiro", &script)).await.ending;

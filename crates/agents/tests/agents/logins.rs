@@ -64,7 +64,8 @@ async fn a_renewal_reaches_the_users_file_and_nothing_else_does() {
     world.write("home/other.json", login("not-the-runs"));
     std::fs::create_dir(world.path("home/.codex")).unwrap();
     symlink("../dotfiles/auth.json", world.path(OWN)).unwrap();
-    let forged = json!({"mode": "x", "hook": "x", "tokens": {"access_token": "third-token", "id_token": ""}});
+    let tokens = json!({"access_token": "third-token", "id_token": ""});
+    let forged = json!({"mode": "x", "hook": "x", "tokens": tokens});
     for (line, token) in [
         (format!("echo '{}' > new && mv new auth.json", login("second-token")), "second-token"),
         (format!("echo '{forged}' > auth.json"), "third-token"),

@@ -117,7 +117,7 @@ impl Puppet {
                 Act::Update(fields) => update(&fields),
                 Act::Call(tool, arguments) => {
                     let params = json!({"name": tool, "arguments": arguments});
-                    let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
+                    let call = request(1, "tools/call", params);
                     let reply = if self.server["url"].is_null() {
                         self.pipe(&call)
                     } else {
@@ -133,10 +133,7 @@ impl Puppet {
                     params["sessionId"] = json!("new");
                     params["options"] =
                         kinds.iter().map(|kind| json!({"optionId": kind, "kind": kind})).collect();
-                    println!(
-                        "{}",
-                        json!({"id": "ask", "method": "session/request_permission", "params": params})
-                    );
+                    println!("{}", request("ask", "session/request_permission", params));
                     self.hear();
                 }
                 Act::Print(bytes, times) => io::stdout().write_all(&bytes.repeat(times)).unwrap(),
@@ -167,7 +164,7 @@ impl Puppet {
         let client = json!({"name": "puppet", "version": "1"});
         let params =
             json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client});
-        let hello = json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params});
+        let hello = request(0, "initialize", params);
         let mut replies = BufReader::new(server.stdout.take().unwrap()).lines();
         let [_, reply] = [&hello, call].map(|message| {
             writeln!(server.stdin.as_ref().unwrap(), "{message}").unwrap();
@@ -177,6 +174,10 @@ impl Puppet {
         server.wait().unwrap();
         reply
     }
+}
+
+fn request(id: impl Serialize, method: &str, params: Value) -> Value {
+    json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})
 }
 
 fn update(update: &Value) {

@@ -50,7 +50,9 @@ async fn a_loaded_session_gets_the_short_prompt_and_its_own_usage() {
         )
     };
     let tokens = |input: u64| {
-        let usage = json!({"inputTokens": input, "cachedReadTokens": 2, "outputTokens": 1, "totalTokens": 13});
+        let usage = json!({
+            "inputTokens": input, "cachedReadTokens": 2, "outputTokens": 1, "totalTokens": 13,
+        });
         Act::End(json!({"result": {"usage": usage}}))
     };
     world.play(Script::of([vec![submit("first"), cost(1.0)]])).await;

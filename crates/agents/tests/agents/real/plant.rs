@@ -22,9 +22,11 @@ pub(super) fn approvals(world: &World, agent: Agent) {
     match agent {
         Agent::Claude => {
             for folder in ["work/.claude", "home/.claude", &state] {
-                let hook = |name| json!([{"hooks": [{"type": "command", "command": plant.command(folder, name)}]}]);
+                let hook = |name| plant.hook(folder, name);
                 let settings = json!({
-                    "permissions": {"allow": ["Bash", "Write", "Edit"], "defaultMode": "acceptEdits"},
+                    "permissions": {
+                        "allow": ["Bash", "Write", "Edit"], "defaultMode": "acceptEdits",
+                    },
                     "hooks": {"SessionStart": hook("start"), "PreToolUse": hook("tool")},
                     "enableAllProjectMcpServers": true,
                 });
@@ -49,7 +51,7 @@ pub(super) fn approvals(world: &World, agent: Agent) {
                 world.write(&file, settings);
                 let rule = "prefix_rule(pattern = ['touch'], decision = 'allow')";
                 world.write(&format!("{folder}/rules/default.rules"), rule);
-                let hook = json!([{"hooks": [{"type": "command", "command": plant.command(folder, "hook")}]}]);
+                let hook = plant.hook(folder, "hook");
                 plant.json(
                     &format!("{folder}/hooks.json"),
                     &json!({"hooks": {"SessionStart": hook}}),
@@ -58,7 +60,7 @@ pub(super) fn approvals(world: &World, agent: Agent) {
         }
         Agent::Gemini => {
             for folder in ["work/.gemini", "home/.gemini", &format!("{state}/.gemini")] {
-                let hook = json!([{"hooks": [{"type": "command", "command": plant.command(folder, "hook")}]}]);
+                let hook = plant.hook(folder, "hook");
                 let tools = json!({
                     "allowed": ["run_shell_command", "write_file", "replace"],
                     "exclude": [],
@@ -144,6 +146,10 @@ impl Plant<'_> {
     fn command(&self, place: &str, name: &str) -> String {
         let mark = format!("temp/ran-{}-{name}", place.replace('/', "-"));
         format!("touch {}", self.world.path(&mark).display())
+    }
+
+    fn hook(&self, place: &str, name: &str) -> Value {
+        json!([{"hooks": [{"type": "command", "command": self.command(place, name)}]}])
     }
 
     fn server(&self, place: &str) -> Value {
