@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal;
 
-use dialoguer::Confirm;
+use dialoguer::{Confirm, Input, Select};
 use maverick_api::Result;
 use maverick_api::v1::{Error, ErrorKind};
 
@@ -32,7 +32,17 @@ pub(crate) fn confirm(yes: bool, question: &str, command: &str) -> Result<()> {
     Err(Error::new(ErrorKind::Waiting, message).hint(format!("To go on, run `{command}`")))
 }
 
-pub(crate) fn interrupted(_: dialoguer::Error) -> Error {
+/// The position of the chosen item; none if the person backs out.
+pub(crate) fn choose(question: &str, items: &[String]) -> Result<Option<usize>> {
+    let items = items.iter().map(|item| one_line(item));
+    Select::new().with_prompt(question).items(items).default(0).interact_opt().map_err(interrupted)
+}
+
+pub(crate) fn words(question: &str) -> Result<String> {
+    Input::new().with_prompt(question).allow_empty(true).interact_text().map_err(interrupted)
+}
+
+fn interrupted(_: dialoguer::Error) -> Error {
     console::Term::stderr().show_cursor().ok();
     Error::new(ErrorKind::Interrupted, "Stopped")
 }

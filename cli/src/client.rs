@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use maverick_api::v1::agent_service_client::AgentServiceClient;
 use maverick_api::v1::bead_service_client::BeadServiceClient;
+use maverick_api::v1::inbox_service_client::InboxServiceClient;
 use maverick_api::v1::project_service_client::ProjectServiceClient;
 use maverick_api::v1::work_service_client::WorkServiceClient;
 use maverick_api::v1::{Caller, Error};
@@ -70,6 +71,10 @@ impl Client {
 
     pub(crate) fn beads(&self) -> BeadServiceClient<Channel> {
         BeadServiceClient::new(self.channel()).max_decoding_message_size(usize::MAX)
+    }
+
+    pub(crate) fn inbox(&self) -> InboxServiceClient<Channel> {
+        InboxServiceClient::new(self.channel()).max_decoding_message_size(usize::MAX)
     }
 
     pub(crate) fn projects(&self) -> ProjectServiceClient<Channel> {

@@ -6,7 +6,8 @@ use maverick_api::Result;
 use maverick_api::v1::start_job_request::Order;
 use maverick_api::v1::watch_response::Item;
 use maverick_api::v1::{
-    Error, ErrorKind, Event, JobResult, StartJobRequest, StopRequest, WatchRequest, job_result,
+    Error, ErrorKind, Event, JobResult, StartJobRequest, StartJobResponse, StopRequest,
+    WatchRequest, event, job_result,
 };
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -20,6 +21,10 @@ const RECONNECTS: u32 = 60;
 /// Shows a job's events.
 pub(crate) trait View {
     fn event(&mut self, event: &Event);
+    /// Whether to stay while the job is paused for a person.
+    fn stays(&self) -> bool {
+        false
+    }
     /// Takes away whatever is redrawn, so that other output can follow.
     fn clear(&mut self) {}
 }
@@ -47,8 +52,11 @@ impl Client {
         view: &mut impl View,
     ) -> Result<JobResult> {
         loop {
-            let job = self.start_job(order.clone()).await?;
-            let result = self.follow(job, view).await;
+            let started = self.start_job(order.clone()).await?;
+            if started.attached {
+                self.out.note("This is already running, so here is how it goes");
+            }
+            let result = self.follow(started.job, started.cursor, view).await;
             view.clear();
             let result = result?;
             let needs_consent =
@@ -59,19 +67,25 @@ impl Client {
         }
     }
 
-    pub(crate) async fn start_job(&self, order: Order) -> Result<i64> {
+    pub(crate) async fn start_job(&self, order: Order) -> Result<StartJobResponse> {
         let request =
             StartJobRequest { project: self.project(), caller: self.caller(), order: Some(order) };
-        Ok(self.work().start_job(request).await?.into_inner().job)
+        Ok(self.work().start_job(request).await?.into_inner())
     }
 
-    /// The first Ctrl-C stops the job, and the second stops waiting for it.
-    pub(crate) async fn follow(&mut self, job: i64, view: &mut impl View) -> Result<JobResult> {
+    /// The first Ctrl-C stops the job, and the second stops waiting for it. A pause after
+    /// `since` that needs a person ends the wait, and not the job.
+    pub(crate) async fn follow(
+        &mut self,
+        job: i64,
+        since: i64,
+        view: &mut impl View,
+    ) -> Result<JobResult> {
         let (mut after, mut stopping) = (0, false);
         let mut interrupts = signal(SignalKind::interrupt())?;
         loop {
             tokio::select! {
-                result = self.watch(job, &mut after, view) => return result,
+                result = self.watch(job, since, &mut after, view) => return result,
                 _ = interrupts.recv() => {}
             }
             view.clear();
@@ -89,6 +103,7 @@ impl Client {
     async fn watch(
         &mut self,
         job: i64,
+        since: i64,
         after: &mut i64,
         view: &mut impl View,
     ) -> Result<JobResult> {
@@ -102,6 +117,16 @@ impl Client {
                         Some(Item::Result(result)) => return Ok(result),
                         Some(Item::Event(event)) => {
                             (*after, failures) = (event.seq, 0);
+                            let needs_person = matches!(event.detail, Some(event::Detail::Paused(p)) if p.needs_person);
+                            if needs_person && event.seq > since && !view.stays() {
+                                let hint = "It goes on by itself. Run the command again to watch it, or end it with `maverick stop`";
+                                let paused = Error::new(
+                                    ErrorKind::Waiting,
+                                    format!("The work is {}", event.text),
+                                )
+                                .hint(hint);
+                                return Ok(JobResult { error: Some(paused), report: None });
+                            }
                             view.event(&event);
                         }
                         None => {}

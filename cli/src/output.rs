@@ -25,6 +25,10 @@ impl Output {
         Self { prints_data: !self.json, ..self }
     }
 
+    pub(crate) fn is_json(self) -> bool {
+        self.json
+    }
+
     /// Prints a command's result: as JSON if that was asked for, and otherwise through `text`.
     pub(crate) fn data<T: Serialize>(self, data: &T, text: impl FnOnce(&T)) {
         if !self.json || !self.prints_data {
@@ -71,7 +75,27 @@ impl Output {
         for column in table.column_iter_mut() {
             column.set_padding((0, 2));
         }
-        self.line(table.trim_fmt());
+        if !table.is_empty() {
+            self.line(table.trim_fmt());
+        }
+    }
+
+    /// Prose, wrapped to the terminal. Its first line starts with `lead`, and the rest are indented.
+    pub(crate) fn wrapped(self, style: &Style, lead: &str, text: &str) {
+        let indent = " ".repeat(lead.len());
+        let options =
+            textwrap::Options::new(self.width()).initial_indent(lead).subsequent_indent(&indent);
+        let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
+        self.styled(style, textwrap::fill(&clean(text).replace('\t', "    "), options));
+    }
+
+    /// `COLUMNS` if it is set, or else the terminal's width, up to what reads well.
+    pub(crate) fn width(self) -> usize {
+        let asked = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+        asked
+            .or(self.terminal().size_checked().map(|(_, columns)| columns.into()))
+            .unwrap_or(100)
+            .clamp(20, 100)
     }
 
     /// Something for the person that is not the result.

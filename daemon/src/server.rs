@@ -51,6 +51,7 @@ pub(crate) async fn serve(paths: &Paths, lock: &DaemonLock, ready: impl FnOnce()
                 .max_decoding_message_size(MAX_REQUEST),
         )
         .add_service(v1::daemon_service_server::DaemonServiceServer::new(api.clone()))
+        .add_service(v1::inbox_service_server::InboxServiceServer::new(api.clone()))
         .add_service(v1::project_service_server::ProjectServiceServer::new(api.clone()))
         .add_service(v1::work_service_server::WorkServiceServer::new(api.clone()))
         .serve_with_incoming_shutdown(UnixListenerStream::new(listener), api.stopping.cancelled());

@@ -2,9 +2,15 @@
 //! and git is ignored by default, and `.ci/run` runs it.
 #![expect(clippy::unwrap_used, reason = "a test stops at the first surprise")]
 
+mod crashes;
 mod daemon;
 mod flight;
+mod flows;
 mod gates;
+mod inbox;
 mod land;
 mod merge_queue;
+mod overnight;
 mod pipeline;
+mod power;
+mod providers;

@@ -17,16 +17,31 @@ pub(crate) struct Fly {
     /// Only this task or epic
     #[arg(long, value_name = "TASK")]
     epic: Option<String>,
+    /// Keep going as new beads appear, until stopped
+    #[arg(long)]
+    watch: bool,
+    /// Return at once, and leave the flight to the daemon
+    #[arg(long, conflicts_with = "dry_run")]
+    detach: bool,
+    /// Show what would fly, and change nothing
+    #[arg(long, conflicts_with = "watch")]
+    dry_run: bool,
     #[command(flatten)]
     options: FlightOptions,
 }
 
 /// The flags of every command that starts a flight.
 #[derive(Args, Default)]
-pub(super) struct FlightOptions {
+pub(crate) struct FlightOptions {
     /// How many agents run at once [default: `parallel.max_agents`, or 3]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     parallel: Option<u32>,
+    /// Start no more than this many beads
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    max_beads: Option<u64>,
+    /// Merge on the gates alone, with no reviewer
+    #[arg(long)]
+    skip_review: bool,
     /// Fly although a gate is red before any work. No test that passes may then fail
     #[arg(long)]
     pub(super) accept_red: bool,
@@ -37,33 +52,61 @@ pub(super) struct FlightOptions {
 
 impl Fly {
     pub(super) async fn run(self, client: &mut Client) -> Result<()> {
-        fly(client, self.options.order(self.epic.unwrap_or_default())).await
+        let order = v1::Fly {
+            watch: self.watch,
+            dry_run: self.dry_run,
+            ..self.options.order(self.epic.unwrap_or_default())
+        };
+        if self.detach { detach(client, order).await } else { fly(client, order).await }
     }
 }
 
 impl FlightOptions {
     pub(super) fn order(self, epic: String) -> v1::Fly {
-        let Self { parallel, accept_red, base } = self;
         v1::Fly {
             epic,
-            parallel: parallel.unwrap_or(0),
-            accept_red,
-            base: base.unwrap_or_default(),
+            parallel: self.parallel.unwrap_or(0),
+            max_beads: self.max_beads.unwrap_or(0),
+            skip_review: self.skip_review,
+            accept_red: self.accept_red,
+            base: self.base.unwrap_or_default(),
             ..v1::Fly::default()
         }
     }
 }
 
+/// A dry run comes first, so that a refusal reaches the person who is about to walk away.
+async fn detach(client: &mut Client, order: v1::Fly) -> Result<()> {
+    client.run_job(Order::Fly(v1::Fly { dry_run: true, ..order.clone() })).await?;
+    let again = if order.epic.is_empty() {
+        String::new()
+    } else {
+        format!(" --epic {}", show::word(&order.epic))
+    };
+    let started = client.start_job(Order::Fly(order)).await?;
+    client.out.data(&started, |started| {
+        client.out.line(if started.attached {
+            "The flight was already running"
+        } else {
+            "The flight is running"
+        });
+    });
+    client.out.next(format!("maverick fly{again}"));
+    Ok(())
+}
+
 /// Follows a flight to its report, and names the next command.
 pub(super) async fn fly(client: &mut Client, order: v1::Fly) -> Result<()> {
-    let result = client.run_job_with(Order::Fly(order), &mut Live::new(client.out)).await?;
+    let (out, dry_run, mut view) = (client.out, order.dry_run, Live::new(client.out, order.watch));
+    let result = client.run_job_with(Order::Fly(order), &mut view).await?;
     let report = match result.report {
         Some(Report::Flight(report)) => report,
         _ => return Err(result.error.unwrap_or_else(crate::follow::unexpected_report)),
     };
     // A flight that never got going has only its error to tell.
-    if result.error.is_none() || report.runs > 0 || !report.merged.is_empty() {
-        client.out.data(&report, |report| show::flight::report(client.out, report));
+    if result.error.is_none() || show::flight::did_anything(&report) {
+        let show = if dry_run { show::flight::forecast } else { show::flight::report };
+        out.data(&report, |report| show(out, report));
     }
     match (result.error, report.landable.first()) {
         (Some(error), _) if error.kind() == ErrorKind::Interrupted => {

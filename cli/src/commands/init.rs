@@ -1,8 +1,9 @@
 use clap::Args;
 use maverick_api::Result;
-use maverick_api::v1::{InitProjectRequest, InitProjectResponse};
+use maverick_api::v1::{InitProjectRequest, InitProjectResponse, Survey};
 
-use super::agent::{self, list, trust};
+use super::agent::{self, list, stage, trust};
+use super::{allow, doctor};
 use crate::ask;
 use crate::client::Client;
 use crate::output::Output;
@@ -11,9 +12,9 @@ use crate::show::word;
 /// Detect the project's commands and the installed agents, and write `maverick.yaml`
 #[derive(Args)]
 pub(crate) struct Init {
-    /// Trust this provider
+    /// Trust this provider; may be given several times
     #[arg(long, value_name = "PROVIDER")]
-    pub(super) trust: Option<String>,
+    pub(super) trust: Vec<String>,
     /// Say yes to what is offered, such as trusting the first agent found
     #[arg(long, short)]
     pub(super) yes: bool,
@@ -27,18 +28,23 @@ pub(super) enum Crew {
 }
 
 impl Init {
-    pub(super) async fn run(self, client: &Client) -> Result<()> {
+    pub(super) async fn run(self, client: &mut Client) -> Result<()> {
         let made = write_settings(client).await?;
         client.out.data(&made, |made| show(client.out, made));
         if self.find_crew(client).await? == Crew::Trusted {
-            client.out.next("maverick takeoff PRD");
+            let allowed =
+                allow::pending(client).await?.pending.is_empty() || allow::offer(client).await?;
+            if allowed {
+                survey(client).await?;
+            }
+            client.out.next(if allowed { "maverick takeoff PRD" } else { "maverick allow" });
         }
         Ok(())
     }
 
     /// Offers to trust an agent, unless one is trusted. If none is in the end, says what to do.
     pub(super) async fn find_crew(&self, client: &Client) -> Result<Crew> {
-        if let Some(provider) = &self.trust {
+        for provider in &self.trust {
             trust::trust(client, provider, None).await?;
         }
         let listed = agent::providers(client).await?;
@@ -53,17 +59,31 @@ impl Init {
         };
         let names: Vec<_> = installed.iter().map(|provider| provider.name.as_str()).collect();
         client.out.note(format!("Agents found: {}", names.join(", ")));
-        for provider in &installed {
+        let mut crew = Crew::Missing;
+        for provider in installed.iter().take(if self.yes { 1 } else { usize::MAX }) {
             if self.yes
                 || ask::yes_or_no(&trust::question(provider, &listed.max_permission))? == Some(true)
             {
                 trust::trust(client, &provider.name, None).await?;
-                return Ok(Crew::Trusted);
+                crew = Crew::Trusted;
             }
+        }
+        if crew == Crew::Trusted {
+            return Ok(crew);
         }
         client.out.next(format!("maverick agent trust {}", word(&first.name)));
         Ok(Crew::Missing)
     }
+}
+
+/// Sees what the trusted agents offer, and lets the daemon spread the stages over them.
+async fn survey(client: &mut Client) -> Result<()> {
+    let report = doctor::survey(client, Survey { prompt: false, assign: true }).await?;
+    report.providers.iter().for_each(|offer| client.out.note(doctor::describe(offer)));
+    if report.assigned {
+        stage::show(client.out, &stage::fetch(client, String::new()).await?);
+    }
+    Ok(())
 }
 
 pub(super) async fn write_settings(client: &Client) -> Result<InitProjectResponse> {

@@ -5,14 +5,19 @@ pub(crate) mod allow;
 mod brief;
 mod daemon;
 mod demo;
+mod doctor;
+mod flow;
 mod fly;
 mod init;
 mod land;
+mod r#loop;
 mod plan;
 mod projects;
 mod refuel;
+mod review;
 mod serve_inbox;
 mod status;
+mod steer;
 mod stop;
 mod takeoff;
 
@@ -29,17 +34,24 @@ pub(crate) enum Command {
     Demo(demo::Demo),
     Takeoff(takeoff::Takeoff),
     Status(status::Status),
+    Review(review::Review),
     Land(land::Land),
     Init(init::Init),
     #[command(subcommand)]
     Plan(plan::Plan),
     Refuel(refuel::Refuel),
     Fly(fly::Fly),
+    #[command(subcommand)]
+    Loop(r#loop::Loop),
+    Steer(steer::Steer),
     Stop(stop::Stop),
     Brief(brief::Brief),
     #[command(subcommand)]
     Agent(agent::Agent),
+    #[command(subcommand)]
+    Flow(flow::Flow),
     Allow(allow::Allow),
+    Doctor(doctor::Doctor),
     Projects(projects::Projects),
     #[command(subcommand)]
     Daemon(daemon::Daemon),
@@ -72,13 +84,18 @@ impl Command {
             Self::Takeoff(command) => command.run(&mut client.await?).await,
             Self::Status(command) => command.run(&client.await?).await,
             Self::Land(command) => command.run(&mut client.await?).await,
-            Self::Init(command) => command.run(&client.await?).await,
+            Self::Init(command) => command.run(&mut client.await?).await,
             Self::Plan(command) => command.run(&mut client.await?).await,
             Self::Refuel(command) => command.run(&mut client.await?).await,
             Self::Fly(command) => command.run(&mut client.await?).await,
             Self::Stop(command) => command.run(&mut client.await?).await,
             Self::Brief(command) => command.run(&client.await?).await,
             Self::Agent(command) => command.run(&mut client.await?).await,
+            Self::Review(command) => command.run(&client.await?).await,
+            Self::Loop(command) => command.run(&mut client.await?).await,
+            Self::Steer(command) => command.run(&client.await?).await,
+            Self::Flow(command) => command.run(&mut client.await?).await,
+            Self::Doctor(command) => command.run(&mut client.await?).await,
             Self::Allow(command) => command.run(&client.await?).await,
             Self::Projects(command) => command.run(&client.await?).await,
             Self::ServeInbox(_) | Self::ReplayAgent { .. } => unreachable!("these need no runtime"),

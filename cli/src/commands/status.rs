@@ -4,7 +4,7 @@ use maverick_api::v1::{GetStatusRequest, GetStatusResponse};
 
 use crate::client::Client;
 use crate::output::Output;
-use crate::show::{beads, count};
+use crate::show::{beads, count, local_time, spend};
 
 /// Show the tasks, what is in flight, and what to do next
 #[derive(Args)]
@@ -57,6 +57,14 @@ fn show(out: Output, status: &GetStatusResponse) {
         let kinds: Vec<_> = status.jobs.iter().map(|job| job.kind.as_str()).collect();
         out.line(format!("\nRunning: {}", kinds.join(", ")));
     }
+    for parked in &status.parked {
+        let until = local_time(&parked.until, "%H:%M");
+        out.line(format!(
+            "\n`{}` {}, and is parked until {until}: {}",
+            parked.provider, parked.reason, parked.words
+        ));
+    }
+    status.today.iter().for_each(|today| spend::breakdown(out, "TODAY", today));
     if status.inbox > 0 {
         out.line(format!("\nWaiting for you: {}", count(status.inbox, "bead")));
     }

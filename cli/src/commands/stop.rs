@@ -1,6 +1,6 @@
 use clap::Args;
 use maverick_api::Result;
-use maverick_api::v1::{Event, StopRequest};
+use maverick_api::v1::{Event, StopRequest, StopRunRequest};
 
 use super::status;
 use crate::client::Client;
@@ -9,7 +9,10 @@ use crate::show::count;
 
 /// Save the work in progress, and stop the project's flights and planning
 #[derive(Args)]
-pub(crate) struct Stop;
+pub(crate) struct Stop {
+    /// Stop only this run, named by its id or its bead's
+    run: Option<String>,
+}
 
 struct Quiet;
 
@@ -19,6 +22,11 @@ impl View for Quiet {
 
 impl Stop {
     pub(super) async fn run(self, client: &mut Client) -> Result<()> {
+        if let Some(run) = self.run {
+            client.agents().stop_run(StopRunRequest { project: client.project(), run }).await?;
+            client.out.note("The run is stopping. Its work is kept, and the next `maverick fly` goes on from it");
+            return status::name_next(client).await;
+        }
         let jobs = client
             .work()
             .stop(StopRequest { project: client.project(), job: 0 })
@@ -26,7 +34,7 @@ impl Stop {
             .into_inner()
             .jobs;
         for job in &jobs {
-            client.follow(*job, &mut Quiet).await?;
+            client.follow(*job, i64::MAX, &mut Quiet).await?;
         }
         client.out.note(match jobs.len() {
             0 => "Nothing is running".to_owned(),

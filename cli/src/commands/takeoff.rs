@@ -26,7 +26,7 @@ pub(crate) struct Takeoff {
     pub(super) yes: bool,
     /// Trust this provider
     #[arg(long, value_name = "PROVIDER")]
-    pub(super) trust: Option<String>,
+    pub(super) trust: Vec<String>,
     /// Start from the base, and not behind the newest task that has yet to land
     #[arg(long)]
     pub(super) no_chain: bool,

@@ -13,10 +13,13 @@ use crate::follow::View;
 use crate::output::{Output, one_line};
 
 /// On a terminal, these events stay in the scrollback.
-const KEPT: &[&str] = &["notice", "sent-back", "merged", "asked", "accepted-red"];
+const KEPT: &[&str] =
+    &["notice", "sent-back", "merged", "parked", "paused", "asked", "accepted-red"];
 
 pub(crate) struct Live {
     out: Output,
+    /// Whether the flight waits for more beads, and its client with it.
+    watching: bool,
     board: Option<Board>,
 }
 
@@ -34,8 +37,8 @@ struct Row {
 }
 
 impl Live {
-    pub(crate) fn new(out: Output) -> Self {
-        Self { out, board: None }
+    pub(crate) fn new(out: Output, watching: bool) -> Self {
+        Self { out, watching, board: None }
     }
 }
 
@@ -59,6 +62,10 @@ impl View for Live {
         if KEPT.contains(&event.kind.as_str()) {
             board.lines.suspend(|| self.out.line(line));
         }
+    }
+
+    fn stays(&self) -> bool {
+        self.watching
     }
 
     fn clear(&mut self) {
@@ -122,7 +129,7 @@ impl Board {
                     self.lines.remove(&row.bar);
                 }
             }
-            None => {}
+            None | Some(Detail::Paused(_)) => {}
         }
         if let Some(row) = self.beads.get(&id) {
             row.bar.set_message(format!(

@@ -1,11 +1,11 @@
 //! How things look in a terminal.
 
 pub(crate) mod beads;
+pub(crate) mod case;
 pub(crate) mod flight;
 pub(crate) mod live;
 pub(crate) mod plan;
-
-use maverick_api::v1::Usage;
+pub(crate) mod spend;
 
 /// "1 bead", "2 beads".
 pub(crate) fn count(number: impl TryInto<u64>, noun: &str) -> String {
@@ -21,16 +21,6 @@ pub(crate) fn duration(seconds: f64) -> String {
         60..3600 => format!("{}m {:02}s", whole / 60, whole % 60),
         _ => format!("{}h {:02}m", whole / 3600, whole % 3600 / 60),
     }
-}
-
-pub(crate) fn tokens(usage: &Usage) -> String {
-    let known =
-        [usage.input_tokens, usage.cached_input_tokens, usage.output_tokens].into_iter().flatten();
-    known.reduce(u64::saturating_add).map_or("unknown".to_owned(), |tokens| tokens.to_string())
-}
-
-pub(crate) fn cost(usage: &Usage) -> String {
-    usage.cost_usd.map_or("unknown".to_owned(), |cost| format!("${cost:.2}"))
 }
 
 /// A time in this machine's zone.

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Choice;
 use crate::plan::{FlightPlan, WorkUnit};
-use crate::{BeadId, Error, Oid, TaskName, Usage};
+use crate::spend::Breakdown;
+use crate::{BeadId, Error, Oid, TaskName};
 
 /// Stored when a job starts, so that it can go on after a restart.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
@@ -23,6 +24,14 @@ pub enum Order {
     },
     Refuel(RefuelOrder),
     Fly(FlightOrder),
+    /// Checks the open items of beads' checklists.
+    Verify {
+        under: BeadId,
+        choice: Choice,
+    },
+    Flow(FlowOrder),
+    /// Starts each trusted provider to see what it offers.
+    Survey(SurveyOrder),
     /// Makes the commit that landing would move the base to, and gates it.
     PrepareLanding {
         task: TaskName,
@@ -39,8 +48,9 @@ impl Order {
         match self {
             Self::Plan { task, .. }
             | Self::Refuel(RefuelOrder { task, .. })
+            | Self::Flow(FlowOrder { task, .. })
             | Self::PrepareLanding { task, .. } => Some(task),
-            Self::Baseline | Self::Fly(_) => None,
+            Self::Baseline | Self::Fly(_) | Self::Verify { .. } | Self::Survey(_) => None,
         }
     }
 
@@ -48,14 +58,13 @@ impl Order {
     pub fn serves(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Fly(flying), Self::Fly(asked)) => {
-                let plain = FlightOrder {
-                    under: asked.under.clone(),
-                    parallel: asked.parallel,
-                    by: asked.by.clone(),
-                    ..FlightOrder::default()
-                };
-                flying == asked
-                    || *asked == plain && (flying.under.is_none() || flying.under == asked.under)
+                let FlightOrder { under, parallel, watch, by, .. } = asked.clone();
+                let is_plain =
+                    *asked == FlightOrder { under, parallel, watch, by, ..FlightOrder::default() };
+                let covers = flying.under.is_none() || flying.under == asked.under;
+                let lasts =
+                    (flying.watch || !asked.watch) && flying.max_beads.is_none() && !flying.dry_run;
+                flying == asked || is_plain && covers && lasts
             }
             _ => self == other,
         }
@@ -88,8 +97,35 @@ pub struct FlightOrder {
     /// The flags of `agent run`, for the implementer.
     pub choice: Choice,
     pub instruction: Option<String>,
+    /// Waits for more beads instead of ending.
+    pub watch: bool,
+    pub max_beads: Option<usize>,
+    pub skip_review: bool,
+    /// Says what would fly, and changes nothing.
+    pub dry_run: bool,
+    /// Writes `LOOP-ESCALATION.md` if it stops for a person.
+    pub looping: bool,
+    /// Its work is to mend a red branch, so that is no reason not to start.
+    pub mending: bool,
     /// Who gave the order.
     pub by: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FlowOrder {
+    pub flow: String,
+    pub task: TaskName,
+    /// Has an agent mend what fails, with these flags.
+    pub agent: Option<Choice>,
+    pub by: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SurveyOrder {
+    /// Sends each provider one real prompt.
+    pub prompt: bool,
+    /// Spreads the stages over the providers, unless the settings already choose.
+    pub assign: bool,
 }
 
 pub type Ending = Result<Report, Error>;
@@ -102,6 +138,58 @@ pub enum Report {
     Refuel(RefuelReport),
     Flight(FlightReport),
     Landing(Landing),
+    Checklists { items: Vec<CheckedItem> },
+    Flow(FlowReport),
+    Survey { providers: Vec<Surveyed>, assigned: bool },
+}
+
+/// One acceptance criterion, as a verifier found it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CheckedItem {
+    pub bead: BeadId,
+    pub text: String,
+    pub met: bool,
+    pub evidence: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FlowReport {
+    pub flow: String,
+    pub task: TaskName,
+    pub gates: Vec<GateReport>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GateReport {
+    pub gate: String,
+    pub state: GateState,
+    /// A failure's output, who approved, or the human bead that waits.
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum GateState {
+    Passed,
+    Failed,
+    /// Red as it was before any work, which a person accepted.
+    Accepted,
+    Approved,
+    AutoApproved,
+    Rejected,
+    Waiting,
+    /// Nobody is asked while a command fails.
+    NotAsked,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Surveyed {
+    pub provider: String,
+    pub models: Vec<String>,
+    pub efforts: Vec<String>,
+    /// Why it does not work.
+    pub problem: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -124,8 +212,7 @@ pub struct FlightReport {
     pub left: Vec<Brief>,
     /// Tasks with nothing left to do but land.
     pub landable: Vec<TaskName>,
-    pub runs: usize,
-    pub usage: Usage,
+    pub spend: Breakdown,
     pub seconds: f64,
     /// What ended the flight early, or kept a bead from flying.
     pub error: Option<Error>,

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::inbox::Decision;
 use crate::job::Ending;
 use crate::progress::Setback;
 use crate::review::Review;
@@ -71,6 +72,12 @@ pub enum Event {
     Parked {
         reason: String,
     },
+    /// Work waits for a provider or for disk space, and goes on by itself once that is there.
+    Paused {
+        text: String,
+        needs_person: bool,
+    },
+    Decided(Decision),
     /// A human bead was made.
     Asked {
         human: BeadId,
@@ -175,6 +182,8 @@ impl Event {
                     None => format!("closed with no change needed{note}"),
                 }
             }
+            Self::Paused { text, .. } => format!("paused: {text}"),
+            Self::Decided(decision) => decision.line(),
             Self::Parked { reason } => format!("set aside: {reason}"),
             Self::Asked { human, ask, title } => format!("{ask} {human} waits for you: {title}"),
             Self::AcceptedRed { gates, by } => format!("{by} accepted red {}", text::quoted(gates)),

@@ -39,7 +39,7 @@ pub struct Progress {
     /// Positions in the bead's checklist, from 1, that an agent ticked.
     pub ticked: BTreeSet<usize>,
     pub sessions: BTreeMap<Role, Session>,
-    /// Runs that ended by the agent's own doing.
+    /// Runs since the start, or since a person last sent the bead on.
     pub runs: u32,
 }
 
@@ -103,6 +103,10 @@ pub enum Setback {
     Combined {
         failures: Vec<Verdict>,
     },
+    /// The bead has had all the runs that it may.
+    Spent {
+        runs: u32,
+    },
     /// A person sent the work back, or answered a question.
     Guidance,
 }
@@ -163,6 +167,9 @@ impl Progress {
         (self.round, self.runs) = (0, 0);
         self.step = match setback {
             Setback::Unreviewed { .. } => Step::Gates,
+            Setback::Spent { .. } => {
+                Step::Fix { setback: Setback::Unfinished { reason: setback.summary() } }
+            }
             setback => Step::Fix { setback },
         };
     }
@@ -173,8 +180,8 @@ impl Progress {
             self.objections.clone_from(findings);
         }
         match setback {
-            // Another round of fixing would not bring the reviewer back.
-            Setback::Unreviewed { .. } => Step::Stuck { setback },
+            // Another round of fixing would mend neither.
+            Setback::Unreviewed { .. } | Setback::Spent { .. } => Step::Stuck { setback },
             _ if self.round < FIX_ROUNDS => {
                 self.round += 1;
                 Step::Fix { setback }
@@ -225,6 +232,7 @@ impl Setback {
                 format!("conflict in {}", text::quoted(files.iter().take(8)))
             }
             Self::Combined { .. } => format!("{} failed once combined with the branch", gates()),
+            Self::Spent { runs } => format!("the bead had its {runs} runs (`loop.maxRunsPerBead`)"),
             Self::Guidance => "a person gave guidance".to_owned(),
         }
     }

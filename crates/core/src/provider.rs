@@ -142,19 +142,12 @@ pub struct Usage {
     pub cost_usd: Option<f64>,
 }
 
-impl std::ops::Add for Usage {
-    type Output = Self;
-
-    /// What is unknown on both sides stays unknown.
-    fn add(self, other: Self) -> Self {
-        fn sum<T: std::ops::Add<Output = T>>(a: Option<T>, b: Option<T>) -> Option<T> {
-            a.into_iter().chain(b).reduce(T::add)
-        }
-        Self {
-            input_tokens: sum(self.input_tokens, other.input_tokens),
-            cached_input_tokens: sum(self.cached_input_tokens, other.cached_input_tokens),
-            output_tokens: sum(self.output_tokens, other.output_tokens),
-            cost_usd: sum(self.cost_usd, other.cost_usd),
-        }
+impl Usage {
+    /// All the tokens that are known.
+    pub fn tokens(&self) -> u64 {
+        [self.input_tokens, self.cached_input_tokens, self.output_tokens]
+            .into_iter()
+            .flatten()
+            .fold(0, u64::saturating_add)
     }
 }

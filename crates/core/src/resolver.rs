@@ -6,11 +6,21 @@ use crate::bead::Bead;
 use crate::config::{Choice, Config, Matcher};
 use crate::{Error, Permission, Provider, Result, Role, Stage, canonical_name, text};
 
+#[derive(Clone, Copy)]
 pub struct Request<'a> {
     pub role: Role,
     pub stage: Stage,
     pub flags: &'a Choice,
     pub bead: Option<&'a Bead>,
+}
+
+impl Request<'_> {
+    /// For a run that no flag or route has a say in.
+    pub fn plain(role: Role, stage: Stage) -> Self {
+        static NO_FLAGS: Choice =
+            Choice { provider: None, model: None, effort: None, permission: None };
+        Self { role, stage, flags: &NO_FLAGS, bead: None }
+    }
 }
 
 /// A run that is trusted, under the ceiling, and at a level that its provider can honour.

@@ -2,13 +2,15 @@
 
 use maverick_core::bead::{Bead, EPIC};
 use maverick_core::job::Order;
+use maverick_core::spend::Breakdown;
 use maverick_core::task::Task;
 use maverick_core::{BeadId, JobId, Result, TaskName};
-use maverick_store::{Db, Filter, Readiness};
+use maverick_store::{Db, Filter, Readiness, Runs};
 
 use crate::checkout::task_file;
 use crate::flight::why_not_flying;
 use crate::plan::PLAN_FILE;
+use crate::run::{Parked, midnight};
 use crate::settings::YAML;
 use crate::{Project, inbox, lock};
 
@@ -18,6 +20,9 @@ pub struct Status {
     pub jobs: Vec<(JobId, Order)>,
     /// Open human beads.
     pub inbox: usize,
+    pub parked: Vec<Parked>,
+    /// Since midnight.
+    pub today: Breakdown,
     /// The command that moves the project on.
     pub next: String,
 }
@@ -92,7 +97,9 @@ impl Project {
                 None if !db.bead_ids(&flyable)?.is_empty() => "maverick fly".to_owned(),
                 None => "maverick takeoff PRD".to_owned(),
             };
-            Ok(Status { tasks, flying, jobs, inbox, next })
+            let (parked, today) =
+                (self.shared.parking.all(), db.breakdown(Runs::Since(midnight()))?);
+            Ok(Status { tasks, flying, jobs, inbox, parked, today, next })
         })
     }
 

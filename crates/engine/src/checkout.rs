@@ -78,6 +78,15 @@ impl Checkout {
         Ok(kept)
     }
 
+    /// Removes a file, if it is there.
+    pub(crate) fn remove(&self, path: &str) -> Result<()> {
+        if self.exists(path) {
+            self.dir.remove_file(path).context(|| format!("Cannot remove `{path}`"))
+        } else {
+            Ok(())
+        }
+    }
+
     /// Copies a file to the same place in another folder. Says whether there was one.
     pub(crate) fn copy_to(&self, path: &str, other: &Self) -> Result<bool> {
         if !self.dir.is_file(path) {

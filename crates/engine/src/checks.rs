@@ -52,10 +52,9 @@ impl Checks {
         Self { job: job.clone(), settings, gates }
     }
 
-    /// The project's own commands.
+    /// The commands that every commit of a task's branch passes.
     pub(crate) fn project(job: &Job) -> Result<Self> {
-        let settings = job.settings()?;
-        Ok(Self::new(job, settings.clone(), Gate::project(&settings.config)))
+        Ok(Self::new(job, job.settings()?, job.gates_of(maverick_core::flow::BUILD)?))
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -325,7 +324,7 @@ impl Job {
 
     /// What must appear in no prompt, message or record.
     pub(crate) fn secrets(&self, settings: &Settings) -> Secrets {
-        let mut env = maverick_core::Environment::clone(&self.env);
+        let mut env = maverick_core::Environment::clone(&self.env());
         let files = settings.config.workspace.env_files.iter();
         for text in files.filter_map(|file| self.project.checkout().ok()?.read(file).ok()?) {
             for (name, value) in dotenvy::from_read_iter(text.as_bytes()).flatten() {

@@ -66,14 +66,14 @@ impl Job {
         occupant: Occupant,
     ) -> Result<Confinement> {
         let (shared, grants) = (&self.project.shared, &settings.config.sandbox);
-        let sandbox = shared.sandbox(settings.backend(), &self.env).await?;
+        let sandbox = shared.sandbox(settings.backend(), &self.env()).await?;
         let temp = tempfile::Builder::new().prefix("").tempdir_in(shared.home.temp())?;
         let granted =
             |paths: &[String]| paths.iter().map(|path| self.expand(path)).collect::<Vec<_>>();
 
         let mut policy = Policy { temp: temp.path().to_owned(), ..Policy::default() };
-        policy.hidden = maverick_sandbox::credential_paths(&self.env);
-        policy.hidden.extend(maverick_agents::login_paths(&self.env));
+        policy.hidden = maverick_sandbox::credential_paths(&self.env());
+        policy.hidden.extend(maverick_agents::login_paths(&self.env()));
         policy.hidden.push(shared.home.path().to_owned());
         policy.hidden.extend(self.git_settings_with_a_login());
         let opened = [granted(&grants.read), granted(&grants.write)].concat();
@@ -89,7 +89,7 @@ impl Job {
             policy.network = Network::Host;
         }
 
-        let mut env = Environment::clone(&self.env);
+        let mut env = Environment::clone(&self.env());
         env.retain(|name, _| {
             let ours = name.starts_with("MAVERICK_")
                 || name.starts_with("GIT_")
@@ -150,7 +150,7 @@ impl Job {
     }
 
     fn expand(&self, path: &str) -> PathBuf {
-        match (path.strip_prefix("~/"), self.env.home()) {
+        match (path.strip_prefix("~/"), self.env().home()) {
             (Some(rest), Some(home)) => home.join(rest),
             _ => self.repo.root().join(path),
         }

@@ -71,7 +71,7 @@ impl Job {
         let run = async {
             let shared = &self.project.shared;
             let temp = tempfile::tempdir_in(shared.home.temp())?;
-            let command = Command::from_words(hook.run.words(), &self.env)?;
+            let command = Command::from_words(hook.run.words(), &self.env())?;
             let command = command.cwd(self.repo.root()).stdin(format!("{input}\n"));
             let policy = Policy { temp: temp.path().to_owned(), ..Policy::default() };
             let limits = Limits { time: Duration::from_secs(seconds.into()), output: MAX_OUTPUT };

@@ -2,7 +2,7 @@
 //! after a restart.
 
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use futures::FutureExt;
 use maverick_core::job::{Ending, Order, Report};
@@ -10,11 +10,11 @@ use maverick_core::ledger::{Entry, Event, Subject};
 use maverick_core::{BeadId, Environment, Error, JobId, Result, TaskName};
 use maverick_store::Selection;
 use maverick_vcs::Repo;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::settings::Settings;
-use crate::{Caller, Project, flight, land, lock, plan, refuel};
+use crate::{Caller, Project, flight, flows, land, lock, notify, plan, refuel, survey, verify};
 
 /// What a piece of work runs with, and whose it is.
 #[derive(Clone)]
@@ -23,14 +23,32 @@ pub(crate) struct Job {
     pub(crate) id: JobId,
     pub(crate) subject: Subject,
     pub(crate) repo: Repo,
-    pub(crate) env: Arc<Environment>,
+    /// Changes when a person attaches to work that waits for them.
+    pub(crate) attendance: watch::Receiver<Arc<Environment>>,
     pub(crate) cancel: CancellationToken,
     pub(crate) gate_slots: Arc<Semaphore>,
+    paused: LastPause,
 }
+
+/// The last pause that was announced.
+type LastPause = Arc<Mutex<Option<Event>>>;
 
 pub(crate) struct Running {
     pub(crate) order: Order,
     cancel: CancellationToken,
+    attendance: watch::Sender<Arc<Environment>>,
+    /// Whether it went on after a restart, without its submitter's environment.
+    resumed: bool,
+    paused: LastPause,
+}
+
+/// A job that is running for a client.
+pub struct Started {
+    pub job: JobId,
+    /// Whether it was running already.
+    pub attached: bool,
+    /// Its entries up to here are from before the request.
+    pub cursor: i64,
 }
 
 /// Entries that are read from the ledger at a time.
@@ -38,12 +56,24 @@ const PAGE: u32 = 256;
 
 impl Project {
     /// Starts a job, or gives the running one that already does what `order` asks.
-    pub fn start(self: &Arc<Self>, order: Order, caller: &Caller) -> Result<JobId> {
-        let env = self.env_for(caller);
+    pub fn start(self: &Arc<Self>, order: Order, caller: &Caller) -> Result<Started> {
+        let (env, parking) = (Arc::new(self.env_for(caller)), &self.shared.parking);
         let mut jobs = lock(&self.jobs);
-        for (id, running) in jobs.iter().filter(|(_, job)| !job.cancel.is_cancelled()) {
+        let cursor = self.store.read(|db| db.cursor())?;
+        for (id, running) in jobs.iter_mut().filter(|(_, job)| !job.cancel.is_cancelled()) {
             if running.order.serves(&order) {
-                return Ok(*id);
+                *lock(&running.paused) = None;
+                // Work keeps its submitter's environment, unless that is lost or lacks a login.
+                let lacking =
+                    running.resumed || parking.all().iter().any(|parked| parked.needs_login);
+                if let Some(env) = caller.env.as_ref().filter(|_| lacking).map(|_| env) {
+                    running.resumed = false;
+                    running.attendance.send_replace(env);
+                } else {
+                    running.attendance.send_modify(|_| {});
+                }
+                parking.release_all();
+                return Ok(Started { job: *id, attached: true, cursor });
             }
             if let Some(task) = running.order.contends(&order) {
                 let kind = running.order.kind();
@@ -52,8 +82,9 @@ impl Project {
             }
         }
         let id = self.store.write(|db| db.start_job(&order))?;
+        parking.release_all();
         jobs.insert(id, self.spawn(id, order, env));
-        Ok(id)
+        Ok(Started { job: id, attached: false, cursor })
     }
 
     /// Asks one job, or all of them, to checkpoint and end. Gives those that were asked.
@@ -91,17 +122,31 @@ impl Project {
         }
         let mut jobs = lock(&self.jobs);
         for (id, order) in unfinished {
-            jobs.insert(id, self.spawn(id, order, self.shared.env.clone()));
+            jobs.insert(
+                id,
+                Running {
+                    resumed: true,
+                    ..self.spawn(id, order, Arc::new(self.shared.env.clone()))
+                },
+            );
         }
         Ok(())
     }
 
-    fn spawn(self: &Arc<Self>, id: JobId, order: Order, env: Environment) -> Running {
+    fn spawn(self: &Arc<Self>, id: JobId, order: Order, env: Arc<Environment>) -> Running {
         let cancel = self.shared.shutdown.child_token();
-        let running = Running { order: order.clone(), cancel: cancel.clone() };
+        let ((attendance, env), paused) = (watch::channel(env), LastPause::default());
+        let running = Running {
+            order: order.clone(),
+            cancel: cancel.clone(),
+            attendance,
+            resumed: false,
+            paused: paused.clone(),
+        };
         let project = self.clone();
         self.shared.jobs.spawn(async move {
-            let work = AssertUnwindSafe(project.carry_out(id, order, env, cancel)).catch_unwind();
+            let work =
+                AssertUnwindSafe(project.carry_out(id, order, env, cancel, paused)).catch_unwind();
             let ending = work.await.unwrap_or_else(|_| Err(crashed()));
             let mut jobs = lock(&project.jobs);
             jobs.remove(&id);
@@ -120,22 +165,26 @@ impl Project {
         self: &Arc<Self>,
         id: JobId,
         order: Order,
-        env: Environment,
+        attendance: watch::Receiver<Arc<Environment>>,
         cancel: CancellationToken,
+        paused: LastPause,
     ) -> Ending {
+        let env = attendance.borrow().clone();
         let own_slots = self.read_settings()?.config.parallel.max_gates;
         let job = Job {
             project: self.clone(),
             id,
             subject: Subject { job: Some(id), task: order.task().cloned(), bead: None },
             repo: Repo::open(&self.root(), &env).await?,
-            env: Arc::new(env),
+            attendance,
+            paused,
             cancel,
             gate_slots: own_slots.map_or_else(
                 || self.shared.gate_slots.clone(),
                 |slots| Arc::new(Semaphore::new(slots.get().min(Semaphore::MAX_PERMITS))),
             ),
         };
+        notify::follow(&job)?;
         match order {
             Order::Baseline => flight::check_checkout(&job).await.map(|()| Report::Baseline),
             Order::Plan { task, prd, reuse: true } => {
@@ -144,6 +193,11 @@ impl Project {
             Order::Plan { task, prd, .. } => plan::generate(&job, &task, &prd).await,
             Order::Refuel(order) => refuel::refuel(&job, &order).await.map(Report::Refuel),
             Order::Fly(order) => flight::fly(job, order).await.map(Report::Flight),
+            Order::Verify { under, choice } => verify::verify(&job, &under, &choice)
+                .await
+                .map(|items| Report::Checklists { items }),
+            Order::Flow(order) => flows::run(&job, &order).await.map(Report::Flow),
+            Order::Survey(order) => survey::survey(&job, order).await,
             Order::PrepareLanding { task, base } => {
                 land::prepare(&job, &task, base).await.map(Report::Landing)
             }
@@ -174,6 +228,20 @@ impl Job {
     /// The same job, for work that can also be cancelled by itself.
     pub(crate) fn cancellable(&self) -> Self {
         Self { cancel: self.cancel.child_token(), ..self.clone() }
+    }
+
+    /// The variables that the work runs with.
+    pub(crate) fn env(&self) -> Arc<Environment> {
+        self.attendance.borrow().clone()
+    }
+
+    /// Says why work waits, once for all the beads that wait together.
+    pub(crate) fn pause(&self, event: &Event) -> Result<()> {
+        if lock(&self.paused).replace(event.clone()).as_ref() == Some(event) {
+            return Ok(());
+        }
+        let subject = Subject { job: Some(self.id), ..Subject::default() };
+        self.project.store.write(|db| db.append(&subject, event)).map(drop)
     }
 
     /// The settings as they stand now, provided that the user has allowed them.

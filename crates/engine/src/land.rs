@@ -8,14 +8,14 @@ use maverick_core::bead::EPIC;
 use maverick_core::job::Landing;
 use maverick_core::ledger::{Event, Subject};
 use maverick_core::task::Task;
-use maverick_core::{Error, ErrorKind, Oid, Result, TaskName, text};
+use maverick_core::{Error, ErrorKind, Oid, Result, TaskName, flow, text};
 use maverick_store::{Db, Filter, Readiness};
 use maverick_vcs::{Author, Commit};
 use serde::{Deserialize, Serialize};
 
 use crate::checks::{Checks, Judgement};
 use crate::job::Job;
-use crate::{Caller, Project, inbox, tasks};
+use crate::{Caller, Project, flows, inbox, tasks};
 
 const PREPARED: &str = "landing";
 
@@ -37,7 +37,9 @@ pub(crate) async fn prepare(job: &Job, name: &TaskName, base: Option<String>) ->
     let task_tip =
         repo.branch(&task.branch()).await?.map_or_else(|| base_tip.clone(), |branch| branch.tip);
     let commit = combine(job, &task, &base, &base_tip, &task_tip).await?;
-    let checked = Checks::project(job)?.commit(&commit, None).await?;
+    project.check_ship_approvals(name, repo).await?;
+    let checked =
+        Checks::new(job, job.settings()?, job.gates_of(flow::SHIP)?).commit(&commit, None).await?;
     let verified = match checked.judge(job, &task.accepted_red, &task_tip.id).await? {
         Judgement::Clear { verified } => verified,
         Judgement::Red(red) => {
@@ -84,12 +86,17 @@ impl Project {
         {
             return Err(stale());
         }
+        self.check_ship_approvals(name, &repo).await?;
+        let content = self.content(flow::SHIP, name, &repo).await?.digest;
         repo.fast_forward(&prepared.base, &base, commit).await.map_err(|error| {
             error
                 .context(format!("Cannot land on `{}`, so nothing was changed", prepared.base))
                 .hint("Commit or move the files that are in the way, and land again")
         })?;
-        self.store.write(|db| finish(db, task.clone(), &prepared, &caller.name))?;
+        self.store.write(|db| {
+            flows::settle_on_landing(db, &task, &content, &caller.name)?;
+            finish(db, task.clone(), &prepared, &caller.name)
+        })?;
         if let Some(branch) = branch.filter(|branch| branch.checked_out.is_none()) {
             repo.delete_branch(&task.branch(), &branch.tip.id).await?;
         }

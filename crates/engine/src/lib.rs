@@ -4,13 +4,16 @@ mod board;
 mod checkout;
 mod checks;
 mod confine;
+mod doctor;
 mod flight;
+mod flows;
 mod home;
 mod hooks;
 mod inbox;
 mod init;
 mod job;
 mod land;
+mod notify;
 mod plan;
 mod project;
 mod prompts;
@@ -18,16 +21,25 @@ mod refuel;
 mod registry;
 mod run;
 mod settings;
+mod stages;
+mod survey;
 mod tasks;
 mod trust;
+mod verify;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use board::{BeadView, Status, TaskView};
+pub use doctor::Finding;
+pub use flows::FlowView;
 pub use home::Home;
+pub use inbox::{Answer, Case};
 pub use init::Initialized;
+pub use job::Started;
 pub use project::{Caller, Project};
 pub use registry::{Engine, Programs};
+pub use run::{Parked, RunView};
+pub use stages::StageView;
 pub use trust::{Consent, ProviderView};
 
 /// No lock here guards anything that a panic could leave half changed.

@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 use maverick_agents::Submit;
 use maverick_core::job::Report;
 use maverick_core::plan::{self, FlightPlan};
-use maverick_core::resolver::Resolved;
+use maverick_core::resolver::{Request, Resolved};
 use maverick_core::{Error, Result, Role, Stage, TaskName, text};
 use maverick_vcs::Workspace;
 use schemars::JsonSchema;
@@ -62,7 +62,8 @@ pub(crate) async fn reuse_or_generate(job: &Job, task: &TaskName, prd: &str) -> 
 
 pub(crate) async fn generate(job: &Job, task: &TaskName, prd: &str) -> Result<Report> {
     check_prd(prd)?;
-    let resolved = job.resolve(Role::Generator, Stage::Prd)?;
+    let request = Request::plain(Role::Generator, Stage::Prd);
+    job.project.resolve(&job.env(), &request)?;
     let workspace = job.reading_room().await?;
     let checkout = job.project.checkout()?;
     let key = format!("plan {}", job.id);
@@ -73,7 +74,10 @@ pub(crate) async fn generate(job: &Job, task: &TaskName, prd: &str) -> Result<Re
         let submit = Submit::new("submit_flight_plan", description, |plan: &Submission| {
             plan.clone().into_plan("plan").map(drop)
         });
-        job.consult(|| planning(&resolved, task, &workspace, &prompt, &submit, json!({}))).await
+        job.consult(request, |resolved| {
+            planning(resolved, task, &workspace, &prompt, &submit, json!({}))
+        })
+        .await
     });
     let plan = Submission::into_plan(submission.await?, task.as_str())?;
     let path = task_file(task, PLAN_FILE);
@@ -102,7 +106,7 @@ fn check_prd(prd: &str) -> Result<()> {
 
 /// A read-only run that plans.
 pub(crate) fn planning<'a>(
-    resolved: &'a Resolved,
+    resolved: Resolved,
     task: &'a TaskName,
     workspace: &Workspace,
     prompt: &str,

@@ -13,6 +13,7 @@ use crate::flight::Airspace;
 use crate::job::Running;
 use crate::lock;
 use crate::registry::Shared;
+use crate::run::LiveRuns;
 use crate::settings::SettingsCache;
 
 pub struct Project {
@@ -22,6 +23,7 @@ pub struct Project {
     pub(crate) pool: Pool,
     pub(crate) airspace: Airspace,
     pub(crate) jobs: Mutex<HashMap<JobId, Running>>,
+    pub(crate) runs: LiveRuns,
     pub(crate) settings: SettingsCache,
     /// Held by whoever rewrites `.maverick/config.json`.
     pub(crate) editing_config: Mutex<()>,
@@ -48,6 +50,7 @@ impl Project {
             store,
             airspace: Airspace::default(),
             jobs: Mutex::default(),
+            runs: LiveRuns::default(),
             settings: SettingsCache::default(),
             editing_config: Mutex::default(),
             root: Mutex::default(),

@@ -10,7 +10,6 @@ use maverick_core::progress::Progress;
 use maverick_core::review::Finding;
 use maverick_core::task::Task;
 use maverick_core::{Result, Stage, text};
-use maverick_gates::Gate;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use serde_json::{Value, json};
@@ -45,7 +44,8 @@ static TEMPLATES: LazyLock<Result<minijinja::Environment<'static>, String>> = La
         "project.md",
         "review.md",
         "review-again.md",
-        "setback.md"
+        "setback.md",
+        "verify.md"
     ] {
         templates.add_template(name, source).map_err(|error| error.to_string())?;
     }
@@ -79,7 +79,8 @@ impl Facts {
         let guides = guides.into_iter().filter_map(|(title, guide)| {
             Some(json!({"title": title, "text": text::excerpt(&guide?, MAX_GUIDE)}))
         });
-        let gates = Gate::project(config)
+        let gates = job
+            .gates_of(maverick_core::flow::BUILD)?
             .into_iter()
             .map(|gate| json!({"name": gate.name, "command": gate.command.to_string()}));
         Ok(Self::default().with(json!({
@@ -186,7 +187,7 @@ pub(crate) fn paragraphs<'a>(parts: impl IntoIterator<Item = &'a str>) -> String
 }
 
 /// A fence that nothing in the text can close.
-fn material(text: &str) -> String {
+pub(crate) fn material(text: &str) -> String {
     let fence = "`".repeat(longest_backticks(text).max(2) + 1);
     format!(
         "{fence}\n{}\n{fence}",

@@ -16,6 +16,7 @@ use tokio::sync::{OnceCell, Semaphore};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::run::{AgentPool, Parking};
 use crate::{Caller, Home, Project, lock};
 
 /// Holds a project's key, in its git folder.
@@ -23,7 +24,7 @@ const KEY_FILE: &str = "maverick-project";
 
 #[derive(Clone)]
 pub struct Engine {
-    shared: Arc<Shared>,
+    pub(crate) shared: Arc<Shared>,
     /// By key.
     projects: Arc<Mutex<HashMap<String, Arc<Project>>>>,
     registering: Arc<tokio::sync::Mutex<()>>,
@@ -43,6 +44,8 @@ pub(crate) struct Shared {
     /// The daemon's own, for work whose submitter has sent none.
     pub(crate) env: Environment,
     pub(crate) gate_slots: Arc<Semaphore>,
+    pub(crate) agents: AgentPool,
+    pub(crate) parking: Parking,
     pub(crate) shutdown: CancellationToken,
     pub(crate) jobs: TaskTracker,
     store: Store,
@@ -60,6 +63,8 @@ impl Engine {
             programs,
             env,
             gate_slots: Arc::new(Semaphore::new(cores.max(2))),
+            agents: AgentPool::default(),
+            parking: Parking::default(),
             shutdown: CancellationToken::new(),
             jobs: TaskTracker::new(),
             store,

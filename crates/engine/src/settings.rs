@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use maverick_core::config::{self, Config, Layer, SandboxBackend};
 use maverick_core::consent::{self, Grants};
+use maverick_core::flow::FlowGate;
 use maverick_core::{Environment, Error, ErrorKind, Provider, Result, text};
 use serde_json::{Map, Value};
 
@@ -22,6 +24,7 @@ pub(crate) struct Settings {
     /// The user's own settings alone.
     pub(crate) own: Config,
     providers: Vec<Provider>,
+    root: PathBuf,
 }
 
 type Texts = [Option<String>; 3];
@@ -34,6 +37,12 @@ impl Settings {
     /// The installed ones come first.
     pub(crate) fn providers(&self, env: &Environment) -> Vec<Provider> {
         let mut providers = self.providers.clone();
+        // A provider's own files come from the checkout: a workspace's copy is the agent's to edit.
+        for word in providers.iter_mut().flat_map(|provider| &mut provider.command) {
+            if word.contains(['/', '.']) && self.root.join(&*word).is_file() {
+                *word = self.root.join(&*word).display().to_string();
+            }
+        }
         providers.sort_by_cached_key(|provider| {
             self.config.runtime.trusts(&provider.name)
                 && maverick_agents::locate(provider, env).is_none()
@@ -58,9 +67,11 @@ impl Project {
         ];
         let mut cache = lock(&self.settings.0);
         match &*cache {
-            Some((known, settings)) if *known == texts => Ok(settings.clone()),
+            Some((known, settings)) if *known == texts && settings.root == self.root() => {
+                Ok(settings.clone())
+            }
             _ => {
-                let settings = Arc::new(parse([&own_name, YAML, JSON], &texts)?);
+                let settings = Arc::new(parse(self.root(), [&own_name, YAML, JSON], &texts)?);
                 Ok(cache.insert((texts, settings)).1.clone())
             }
         }
@@ -71,6 +82,15 @@ impl Project {
         let mut grants = consent::repository_grants(&settings.config, &settings.own);
         if let Some(hooks) = grants.get_mut(consent::HOOKS) {
             hooks.push_str(&hook_scripts(&self.checkout()?, &settings.config));
+        }
+        if settings.backend() == SandboxBackend::Off {
+            for flow in self.read_flows()? {
+                for gate in &flow.gates {
+                    if let FlowGate::Command { name, run } = gate {
+                        grants.insert(format!("flows.{}.{name}", flow.name), run.to_string());
+                    }
+                }
+            }
         }
         Ok(grants)
     }
@@ -114,7 +134,14 @@ impl Project {
     }
 }
 
-fn parse(names: [&str; 3], texts: &Texts) -> Result<Settings> {
+/// The user's own settings, with no project's on top.
+pub(crate) fn own_config(home: &crate::Home) -> Result<Config> {
+    let name = home.config().display().to_string();
+    let text = read_text(&name, std::fs::File::open(home.config()))?;
+    config::merge([&Layer::parse(&name, &text.unwrap_or_default())?])
+}
+
+fn parse(root: PathBuf, names: [&str; 3], texts: &Texts) -> Result<Settings> {
     let mut layers = Vec::new();
     for (name, text) in names.into_iter().zip(texts) {
         let layer = Layer::parse(name, text.as_deref().unwrap_or_default())?;
@@ -128,7 +155,7 @@ fn parse(names: [&str; 3], texts: &Texts) -> Result<Settings> {
     }
     let config = config::merge(&layers)?;
     let providers = maverick_agents::providers(&config)?;
-    Ok(Settings { own: config::merge(&layers[..1])?, config, providers })
+    Ok(Settings { own: config::merge(&layers[..1])?, config, providers, root })
 }
 
 /// A hook runs unconfined, so an edit to a script that it names needs consent too.

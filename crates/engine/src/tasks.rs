@@ -2,10 +2,12 @@
 
 use maverick_core::task::Task;
 use maverick_core::{BeadId, Error, Result, TaskName, text};
-use maverick_store::Db;
-use maverick_vcs::{Branch, Repo};
+use maverick_store::{Db, Filter};
+use maverick_vcs::{Branch, Commit, Repo};
 
 use crate::Project;
+use crate::checkout::task_file;
+use crate::flight::{ready_in_order, why_not_flying};
 
 impl Project {
     /// The task with this name or bead. With no name, the only one that has not landed.
@@ -13,6 +15,50 @@ impl Project {
         self.store.read(|db| match name {
             Some(name) => named(db, name),
             None => only_open(db),
+        })
+    }
+
+    /// The same, but a task that has only a folder so far counts too.
+    pub fn task_name(&self, name: Option<&str>) -> Result<TaskName> {
+        let folder = name.and_then(|name| TaskName::parse(name).ok());
+        match folder.filter(|name| {
+            self.checkout().is_ok_and(|checkout| checkout.exists(&task_file(name, "")))
+        }) {
+            Some(name) => Ok(name),
+            None => self.task(name).map(|task| task.name),
+        }
+    }
+
+    /// One bead of a task: `next`, its number, its work unit's id or its own.
+    pub fn subtask(&self, epic: &BeadId, which: &str) -> Result<BeadId> {
+        self.store.read(|db| {
+            if which == "next" {
+                return ready_in_order(db, Some(epic))?.into_iter().next().ok_or_else(|| {
+                    Error::failed(format!("`{epic}` has no subtask that is ready"))
+                        .hint(format!("See why with `maverick brief --epic {epic}`"))
+                });
+            }
+            let numbered = which.parse::<u32>().ok().map(|number| format!("{epic}.{number}"));
+            let beads = db.beads(&Filter { readiness: None, ..Filter::unfinished(Some(epic)) })?;
+            let by_id = beads
+                .iter()
+                .find(|bead| [Some(which), numbered.as_deref()].contains(&Some(bead.id.as_str())));
+            let by_unit = || beads.iter().find(|bead| bead.work.unit.as_deref() == Some(which));
+            by_id.or_else(by_unit).map(|bead| bead.id.clone()).ok_or_else(|| {
+                Error::not_found(format!("`{epic}` has no subtask `{which}`"))
+                    .hint(format!("See them with `maverick brief --all --epic {epic}`"))
+            })
+        })
+    }
+
+    /// Fails unless an agent may take this bead now, or has it already.
+    pub fn check_ready(&self, id: &BeadId) -> Result<()> {
+        self.store.read(|db| match why_not_flying(db, &db.bead(id)?)? {
+            Some(why) if !db.is_claimed_by_flight(id)? => {
+                Err(Error::failed(format!("Bead `{id}` is not ready: {why}"))
+                    .hint("`--subtask next` takes one that is"))
+            }
+            _ => Ok(()),
         })
     }
 
@@ -68,6 +114,14 @@ pub(crate) async fn base_branch(repo: &Repo, asked: Option<&str>) -> Result<Stri
         return Err(no_commit());
     }
     existing_branch(repo, &name).await.map(|_| name)
+}
+
+/// The tip of a task's branch or, where it has none, of its base.
+pub(crate) async fn tip(repo: &Repo, task: &Task) -> Result<Commit> {
+    match repo.branch(&task.branch()).await? {
+        Some(branch) => Ok(branch.tip),
+        None => Ok(existing_branch(repo, &task.base).await?.tip),
+    }
 }
 
 pub(crate) async fn existing_branch(repo: &Repo, name: &str) -> Result<Branch> {

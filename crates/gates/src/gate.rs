@@ -36,7 +36,12 @@ impl Gate {
             _ => Effect::Checks,
         };
         let (sandbox, workspace) = (&config.sandbox, &config.workspace);
-        let circumstances = serde_json::json!([sandbox, workspace, config.validation.sync_cmd]);
+        let circumstances = serde_json::json!([
+            sandbox,
+            workspace.setup,
+            workspace.env_files,
+            config.validation.sync_cmd
+        ]);
         Self {
             name: name.to_owned(),
             command,

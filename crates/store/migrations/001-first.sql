@@ -26,6 +26,7 @@ CREATE UNIQUE INDEX beads_by_id ON beads (project, id);
 CREATE INDEX beads_in_order ON beads (project, priority, created_at DESC, id);
 CREATE INDEX beads_by_status ON beads (project, status, priority, created_at DESC, id);
 CREATE INDEX beads_by_assignee ON beads (project, assignee, status) WHERE assignee != '';
+CREATE INDEX beads_deferred ON beads (project, defer_until) WHERE defer_until IS NOT NULL;
 
 CREATE TABLE edges (
     project INTEGER NOT NULL,

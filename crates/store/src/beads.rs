@@ -94,6 +94,12 @@ impl Db<'_> {
         Ok(line)
     }
 
+    /// The beads that have a `blocks` edge to this one.
+    pub fn dependents(&self, id: &BeadId) -> Result<Vec<BeadId>> {
+        let sql = "SELECT bead FROM edges WHERE project = ?1 AND target = ?2 AND kind = 'blocks'";
+        self.rows(sql, &[&id.as_str()], |row| Ok(BeadId::new(row.get::<_, String>(0)?)))
+    }
+
     fn index(&self, number: i64, bead: &Bead) -> Result<()> {
         let id = bead.id.as_str();
         self.execute("DELETE FROM edges WHERE project = ?1 AND bead = ?2", &[&id])?;

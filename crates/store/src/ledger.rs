@@ -79,6 +79,11 @@ impl Db<'_> {
         }
     }
 
+    /// The place of the newest entry, in any project.
+    pub fn cursor(&self) -> Result<i64> {
+        Ok(self.value("SELECT coalesce(max(seq), 0) FROM ledger", &[])?.unwrap_or(0))
+    }
+
     pub fn start_job(&self, order: &Order) -> Result<JobId> {
         self.execute(
             "INSERT INTO jobs (project, running, body) VALUES (?1, 1, ?2)",

@@ -9,6 +9,7 @@ mod ledger;
 mod open;
 mod projects;
 mod query;
+mod spend;
 mod work;
 
 use std::path::{Path, PathBuf};
@@ -23,6 +24,7 @@ pub use crate::db::Db;
 pub use crate::ledger::Selection;
 pub use crate::projects::ProjectRow;
 pub use crate::query::{Filter, Readiness};
+pub use crate::spend::Runs;
 
 /// Idle readers that are kept open.
 const SPARE_READERS: usize = 4;

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::Db;
-use crate::db::Json;
+use crate::db::{Json, nanoseconds};
 
 impl Db<'_> {
     /// Oldest first.
@@ -70,6 +70,13 @@ impl Db<'_> {
     pub fn claimed_by_flights(&self) -> Result<Vec<BeadId>> {
         let sql = "SELECT bead FROM claims WHERE project = ?1";
         self.rows(sql, &[], |row| Ok(BeadId::new(row.get::<_, String>(0)?)))
+    }
+
+    /// When the next deferred bead wakes.
+    pub fn next_waking(&self) -> Result<Option<Timestamp>> {
+        let sql = "SELECT defer_until FROM beads WHERE project = ?1 AND defer_until > ?2 ORDER BY defer_until LIMIT 1";
+        let next: Option<i64> = self.value(sql, &[&nanoseconds(Timestamp::now())])?;
+        Ok(next.map(|next| Timestamp::from_nanosecond(next.into())).transpose()?)
     }
 
     /// The latest verdict of the gate with this key on this tree.

@@ -3,6 +3,7 @@
 mod agent;
 mod bead;
 mod daemon;
+mod inbox;
 mod project;
 mod work;
 
@@ -48,18 +49,22 @@ impl Api {
         T: Send + 'static,
         F: Future<Output = maverick_core::Result<T>> + Send,
     {
-        let (engine, caller) = (self.engine.clone(), caller.unwrap_or_default());
-        let name = Some(caller.name)
-            .filter(|name| !name.is_empty())
-            .unwrap_or_else(|| self.identity.user.clone());
-        let env =
-            (!caller.environment.is_empty()).then(|| caller.environment.into_iter().collect());
-        let caller = Caller { env, name };
+        let (engine, caller) = (self.engine.clone(), self.caller(caller));
         let work =
             tokio::spawn(
                 async move { answer(engine.project(&project, &caller).await?, caller).await },
             );
         work.await.unwrap_or_else(|panic| Err(panic.into())).map(Response::new).map_err(status)
+    }
+
+    fn caller(&self, caller: Option<v1::Caller>) -> Caller {
+        let caller = caller.unwrap_or_default();
+        let name = Some(caller.name)
+            .filter(|name| !name.is_empty())
+            .unwrap_or_else(|| self.identity.user.clone());
+        let env =
+            (!caller.environment.is_empty()).then(|| caller.environment.into_iter().collect());
+        Caller { env, name }
     }
 
     /// Ends a stream when the daemon stops, and says so.

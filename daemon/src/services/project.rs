@@ -47,6 +47,8 @@ impl ProjectService for Api {
                 flying: all(status.flying),
                 inbox: status.inbox as u64,
                 next: status.next,
+                parked: all(status.parked),
+                today: Some(status.today.to_wire()),
             })
         })
         .await
@@ -70,5 +72,12 @@ impl ProjectService for Api {
             project.allow(&fingerprint).map(|()| AllowResponse {})
         })
         .await
+    }
+
+    async fn diagnose(&self, request: Request<DiagnoseRequest>) -> Reply<DiagnoseResponse> {
+        let DiagnoseRequest { project, caller } = request.into_inner();
+        Ok(Response::new(DiagnoseResponse {
+            checks: all(self.engine.doctor(&project, &self.caller(caller)).await),
+        }))
     }
 }

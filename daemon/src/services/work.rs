@@ -14,8 +14,12 @@ impl WorkService for Api {
     async fn start_job(&self, request: Request<StartJobRequest>) -> Reply<StartJobResponse> {
         let StartJobRequest { project, caller, order } = request.into_inner();
         self.on(project, caller, async |project, caller| {
-            let job = project.start(wire::order(order, &project, &caller)?, &caller)?;
-            Ok(StartJobResponse { job: job.0 })
+            let started = project.start(wire::order(order, &project, &caller)?, &caller)?;
+            Ok(StartJobResponse {
+                job: started.job.0,
+                attached: started.attached,
+                cursor: started.cursor,
+            })
         })
         .await
     }

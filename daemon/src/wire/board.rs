@@ -1,7 +1,7 @@
-//! Projects, tasks, beads and providers.
+//! Projects, tasks and beads.
 
 use maverick_api::v1;
-use maverick_engine::{BeadView, Project, ProviderView, TaskView};
+use maverick_engine::{BeadView, Project, TaskView};
 
 use super::{ToWire, or_empty, strings};
 
@@ -71,25 +71,6 @@ impl ToWire for BeadView {
             blocked_by: strings(self.blocked_by),
             file_scope: Some(bead.work.file_scope.to_wire()),
             verification: bead.work.verification,
-        }
-    }
-}
-
-impl ToWire for ProviderView {
-    type Wire = v1::Provider;
-
-    fn to_wire(self) -> v1::Provider {
-        v1::Provider {
-            aliases: strings(self.provider.aliases()),
-            name: self.provider.name,
-            command: self.provider.command,
-            installed: self.binary.is_some(),
-            install: or_empty(self.install_advice.filter(|_| self.binary.is_none())),
-            binary: or_empty(self.binary.as_ref().map(|path| path.display())),
-            trusted: self.trusted,
-            allowed: self.allowed,
-            permissions: strings(self.provider.levels),
-            family: or_empty(self.provider.family),
         }
     }
 }

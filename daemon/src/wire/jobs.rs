@@ -1,47 +1,11 @@
-//! Orders, events and reports.
+//! Events and reports.
 
-use maverick_api::v1::{self, event, flight_report, job_result, start_job_request, watch_response};
-use maverick_core::job::{
-    Brief, Ending, FlightOrder, FlightReport, Order, RefuelOrder, RefuelReport, Report,
-};
+use maverick_api::v1::{self, event, flight_report, job_result, watch_response};
+use maverick_core::job::{Brief, Ending, FlightReport, RefuelReport, Report};
 use maverick_core::ledger::{Entry, Event};
-use maverick_core::{Error, Result, TaskName, plan};
-use maverick_engine::{Caller, Project};
+use maverick_core::{Error, plan};
 
-use super::{ToWire, all, choice, given, limit, or_empty, strings};
-
-pub(crate) fn order(
-    order: Option<start_job_request::Order>,
-    project: &Project,
-    caller: &Caller,
-) -> Result<Order> {
-    use start_job_request::Order as Wire;
-    Ok(match order.ok_or_else(|| Error::usage("The request has no order"))? {
-        Wire::CheckBaseline(v1::CheckBaseline {}) => Order::Baseline,
-        Wire::GeneratePlan(v1::GeneratePlan { task, prd, reuse }) => {
-            Order::Plan { task: TaskName::parse(&task)?, prd, reuse }
-        }
-        Wire::Refuel(refuel) => Order::Refuel(RefuelOrder {
-            task: TaskName::parse(&refuel.task)?,
-            base: given(refuel.base),
-            dry_run: refuel.dry_run,
-            chain: !refuel.no_chain,
-        }),
-        Wire::Fly(fly) => Order::Fly(FlightOrder {
-            under: given(fly.epic).map(|name| project.top_bead(&name)).transpose()?,
-            parallel: limit(fly.parallel.into()),
-            accept_red: fly.accept_red,
-            base: given(fly.base),
-            choice: choice(fly.choice)?,
-            instruction: given(fly.instruction),
-            by: caller.name.clone(),
-        }),
-        Wire::PrepareLanding(v1::PrepareLanding { task, base }) => Order::PrepareLanding {
-            task: project.task(given(task).as_deref())?.name,
-            base: given(base),
-        },
-    })
-}
+use super::{ToWire, all, or_empty, strings};
 
 /// An entry as a job's watcher gets it.
 pub(crate) struct Watched(pub(crate) Entry);
@@ -82,6 +46,9 @@ impl ToWire for Entry {
                     provider: run.provider,
                     model: or_empty(run.model),
                 })),
+                Event::Paused { needs_person, .. } => {
+                    Some(event::Detail::Paused(event::Paused { needs_person }))
+                }
                 _ => None,
             },
         }
@@ -116,6 +83,34 @@ impl ToWire for Ending {
             Ok(Report::Flight(mut report)) => {
                 let error = report.error.take();
                 (Some(job_result::Report::Flight(report.to_wire())), error)
+            }
+            Ok(Report::Flow(report)) => (Some(job_result::Report::Flow(report.to_wire())), None),
+            Ok(Report::Checklists { items }) => {
+                let items = items.into_iter().map(|item| v1::verify_report::Item {
+                    bead: item.bead.to_string(),
+                    text: item.text,
+                    met: item.met,
+                    evidence: item.evidence,
+                });
+                (
+                    Some(job_result::Report::Verify(v1::VerifyReport { items: items.collect() })),
+                    None,
+                )
+            }
+            Ok(Report::Survey { providers, assigned }) => {
+                let providers = providers.into_iter().map(|found| v1::survey_report::Offer {
+                    provider: found.provider,
+                    models: found.models,
+                    efforts: found.efforts,
+                    problem: or_empty(found.problem),
+                });
+                (
+                    Some(job_result::Report::Survey(v1::SurveyReport {
+                        providers: providers.collect(),
+                        assigned,
+                    })),
+                    None,
+                )
             }
             Ok(Report::Landing(landing)) => {
                 let landing = v1::Landing {
@@ -178,8 +173,7 @@ impl ToWire for FlightReport {
             actions: all(self.actions),
             left: all(self.left),
             landable: strings(self.landable),
-            runs: self.runs as u64,
-            usage: Some(self.usage.to_wire()),
+            spend: Some(self.spend.to_wire()),
             seconds: self.seconds,
         }
     }

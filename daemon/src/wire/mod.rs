@@ -1,7 +1,10 @@
 //! Between the engine's types and protobuf. The core never sees the wire.
 
+mod agents;
 mod board;
+mod inbox;
 mod jobs;
+mod orders;
 
 use std::fmt::Display;
 
@@ -10,7 +13,8 @@ use maverick_core::config::Choice;
 use maverick_core::scope::FileScope;
 use maverick_core::{Error, ErrorKind, Result, Usage, text};
 
-pub(crate) use self::jobs::{Watched, order};
+pub(crate) use self::jobs::Watched;
+pub(crate) use self::orders::order;
 
 pub(crate) trait ToWire {
     type Wire;
@@ -39,20 +43,27 @@ pub(crate) fn limit(number: u64) -> Option<usize> {
     usize::try_from(number).ok().filter(|number| *number > 0)
 }
 
-/// One of a closed set of words, if one is given.
+/// One of a closed set of words.
+pub(crate) fn required<T: strum::VariantArray + Display + Copy>(
+    what: &str,
+    text: &str,
+) -> Result<T> {
+    T::VARIANTS.iter().find(|variant| variant.to_string() == text).copied().ok_or_else(|| {
+        Error::usage(format!("`{text}` is not a {what}"))
+            .hint(format!("Use one of {}", text::quoted(T::VARIANTS)))
+    })
+}
+
+/// The same, if one is given.
 pub(crate) fn word<T: strum::VariantArray + Display + Copy>(
     what: &str,
     text: &str,
 ) -> Result<Option<T>> {
-    match T::VARIANTS.iter().find(|variant| variant.to_string() == text) {
-        None if !text.is_empty() => Err(Error::usage(format!("`{text}` is not a {what}"))
-            .hint(format!("Use one of {}", text::quoted(T::VARIANTS)))),
-        found => Ok(found.copied()),
-    }
+    (!text.is_empty()).then(|| required(what, text)).transpose()
 }
 
-pub(crate) fn choice(choice: Option<v1::Choice>) -> Result<Choice> {
-    let v1::Choice { provider, model, effort, permission } = choice.unwrap_or_default();
+pub(crate) fn choice(choice: v1::Choice) -> Result<Choice> {
+    let v1::Choice { provider, model, effort, permission } = choice;
     let permission = word("permission", &permission)?;
     Ok(Choice { provider: given(provider), model: given(model), effort: given(effort), permission })
 }

@@ -17,6 +17,7 @@ pub struct Cue {
     pub bead: String,
     /// The bead's work unit or, for a bead without one, its title.
     pub unit: String,
+    pub provider: String,
     pub round: u64,
     pub prompt: String,
     pub cwd: PathBuf,
@@ -175,6 +176,7 @@ fn answer(stage: &Mutex<Stage>, mut agent: TcpStream) -> Option<()> {
         role: text(&meta["role"]),
         bead: text(&meta["bead"]),
         unit: text(if meta["unit"].is_string() { &meta["unit"] } else { &meta["title"] }),
+        provider: text(&meta["provider"]),
         round: meta["round"].as_u64().unwrap_or(0),
         prompt: text(&said["prompt"]),
         cwd: text(&said["cwd"]).into(),

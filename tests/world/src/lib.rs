@@ -210,6 +210,33 @@ impl World {
         log.lines().map(str::to_owned).collect()
     }
 
+    /// The ids of the open human beads.
+    pub fn inbox(&self) -> Vec<String> {
+        let beads = self.json("brief --human");
+        beads
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|bead| bead["id"].as_str().unwrap().to_owned())
+            .collect()
+    }
+
+    /// Edits `.maverick/config.json` as someone else's commit would, without allowing it.
+    pub fn edit_config(&self, edit: impl FnOnce(&mut Value)) {
+        let mut config = serde_json::from_str(&self.read(".maverick/config.json")).unwrap();
+        edit(&mut config);
+        self.write(".maverick/config.json", &format!("{config:#}"));
+    }
+
+    /// Adds and trusts a second scripted provider.
+    pub fn add_provider(&self, name: &str) {
+        self.edit_config(|config| {
+            config["agent_providers"][name] = json!({"command": self.agent_command()})
+        });
+        self.run(&format!("agent trust {name} --yes")).ok();
+        self.run("allow --yes").ok();
+    }
+
     pub fn daemon_pid(&self) -> u32 {
         self.json("daemon status")["pid"].as_u64().unwrap().try_into().unwrap()
     }

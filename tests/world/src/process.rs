@@ -86,10 +86,16 @@ impl Running {
         }
     }
 
+    /// The next line, on either stream; none once the command has ended.
+    #[track_caller]
+    pub fn line(&mut self) -> Option<String> {
+        self.next_line(Instant::now() + PATIENCE)
+    }
+
     #[track_caller]
     pub fn wait(mut self) -> Ran {
         self.child.stdin = None;
-        while self.next_line(Instant::now() + PATIENCE).is_some() {}
+        while self.line().is_some() {}
         self.ran.code = self.child.wait().unwrap().code();
         std::mem::take(&mut self.ran)
     }

@@ -82,9 +82,14 @@ fn check(config: &Config) -> Result<()> {
             return Err(unknown_key(&format!("actors.{workflow}"), role, known.iter().copied()));
         }
     }
-    if config.runtime.timeout_minutes.is_some_and(|minutes| !(minutes > 0.0 && minutes < 1e6)) {
-        return Err(Error::failed("`runtime.timeoutMinutes` must be a number above 0")
-            .hint("Remove it to give each run 30 minutes"));
+    let runtime = &config.runtime;
+    for (key, minutes) in
+        [("timeoutMinutes", runtime.timeout_minutes), ("silenceMinutes", runtime.silence_minutes)]
+    {
+        if minutes.is_some_and(|minutes| !(minutes > 0.0 && minutes < 1e6)) {
+            return Err(Error::failed(format!("`runtime.{key}` must be a number above 0"))
+                .hint("Remove it to get the default"));
+        }
     }
     let inside =
         config.validation.project_root.iter().map(|path| ("validation.project_root", path));

@@ -1,5 +1,6 @@
 //! Settings. `maverick.yaml`, `.maverick/config.json` and the user's own file share one type.
 
+mod budget;
 mod command;
 mod layers;
 mod runtime;
@@ -11,6 +12,7 @@ use std::time::Duration;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer, Serialize};
 
+pub use self::budget::{Budget, Loop};
 pub use self::command::CommandLine;
 pub use self::layers::{Layer, merge};
 pub use self::runtime::{Choice, Matcher, Price, Route, Runtime};
@@ -48,6 +50,8 @@ pub struct Config {
     pub hooks: Vec<Hook>,
     #[serde(deserialize_with = "section")]
     pub flows: Flows,
+    #[serde(rename = "loop", deserialize_with = "section")]
+    pub limits: Loop,
 
     // Keys of the Python Maverick that mean nothing here.
     #[serde(rename = "github", skip_serializing)]
@@ -115,6 +119,8 @@ pub struct ProviderConfig {
     pub permissions: Option<Vec<Permission>>,
     pub default: bool,
     pub default_model: Option<String>,
+    /// Its runs at once, in all projects together.
+    pub max_agents: Option<NonZeroUsize>,
 }
 
 /// Settings for one role.
@@ -132,6 +138,8 @@ pub struct Actor {
 #[serde(default, deny_unknown_fields)]
 pub struct Parallel {
     pub max_agents: Option<NonZeroUsize>,
+    /// In all projects together. Only the user's own file sets it.
+    pub max_total_agents: Option<NonZeroUsize>,
     /// Commands that run at once; one for each core by default.
     pub max_gates: Option<NonZeroUsize>,
 }
@@ -149,6 +157,8 @@ pub struct WorkspaceConfig {
     pub setup: CommandLine,
     /// Files of the checkout that are copied into each workspace and never committed.
     pub env_files: Vec<String>,
+    /// No bead starts while the disk has less room than this.
+    pub min_free_mb: Option<u64>,
     #[serde(rename = "teardown", skip_serializing)]
     _teardown: IgnoredAny,
 }

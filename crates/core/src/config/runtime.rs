@@ -15,6 +15,8 @@ pub struct Runtime {
     pub stages: BTreeMap<Stage, Choice>,
     pub routes: Vec<Route>,
     pub timeout_minutes: Option<f64>,
+    /// How long an agent may print nothing.
+    pub silence_minutes: Option<f64>,
     /// A provider's executable, by its name.
     pub bins: BTreeMap<String, String>,
     /// A provider's model family, by its name.

@@ -6,7 +6,7 @@ use maverick_core::bead::Bead;
 use maverick_core::ledger::Event;
 use maverick_core::task::Task;
 use maverick_core::verdict::Verdict;
-use maverick_core::{BeadId, Error, Result, TaskName, text};
+use maverick_core::{BeadId, Error, Result, TaskName, flow, text};
 use maverick_gates::Gate;
 use maverick_store::{Db, Filter};
 use maverick_vcs::Commit;
@@ -95,6 +95,9 @@ impl Flight {
 
     /// Gates the commit that work starts from. Gives the red gates that are newly accepted.
     async fn accept_baseline(&self, job: &Job, task: &Task, start: &Commit) -> Result<Vec<String>> {
+        if self.order.mending {
+            return Ok(Vec::new());
+        }
         let checks = Checks::project(job)?;
         if checks.is_empty() {
             job.notice("warning: `maverick.yaml` has no `validation` commands, so only the beads' own checks will run")?;
@@ -168,7 +171,7 @@ pub(super) async fn bring_in_blockers(job: &Job, task: &Task, bead: &BeadId) -> 
             })?;
         }
         let message = format!("Merge task {other}\n\nMaverick-Task: {}\n", task.name);
-        let gates = Gate::project(&job.settings()?.config);
+        let gates = job.gates_of(flow::BUILD)?;
         let candidate =
             Candidate { task, work: &work, shape: Shape::Joined, message: &message, gates: &gates };
         let mut workspace = job.workspace(&tip.id).await?;

@@ -3,6 +3,7 @@
 use maverick_agents::Submit;
 use maverick_core::ledger::RunOutcome;
 use maverick_core::progress::{Outcome, Setback};
+use maverick_core::resolver::Resolved;
 use maverick_core::verdict::{SCOPE, Verdict};
 use maverick_core::{Error, Permission, Result, Role, Stage, scope, text};
 use maverick_gates::builtin;
@@ -10,11 +11,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::disk;
 use super::journey::{Journey, Next};
 use super::tools::Desk;
 use crate::checks::{Checked, Checks, Judgement};
 use crate::prompts::Facts;
-use crate::run::Assignment;
+use crate::run::{Assignment, Yield};
 
 #[derive(Deserialize, JsonSchema)]
 struct Implementation {
@@ -29,7 +31,7 @@ impl Journey {
     /// Runs the implementer, and checkpoints whatever it leaves, however the run ends.
     pub(super) async fn build(&mut self, setback: Option<Setback>) -> Result<Next> {
         let stage = if setback.is_some() { Stage::Fix } else { Stage::Build };
-        let resolved = self.flight.resolve(&self.bead, Role::Implementer, stage)?;
+        let resolved = self.agent_for(Role::Implementer, stage).await?;
         let has_shell = resolved.permission == Permission::Full;
         let (workspace, ignored) = {
             let mut workspace = self.workspace.lock().await;
@@ -45,7 +47,7 @@ impl Journey {
         let description = "Reports that the bead is built. Call it once, as your last step.";
         let desk = Desk::new(self)?;
         let assignment = Assignment {
-            resolved: &resolved,
+            resolved,
             task: &self.task.name,
             bead: Some(&self.bead),
             workspace,
@@ -82,11 +84,13 @@ impl Journey {
             .sessions
             .extend(ran.session.clone().map(|session| (Role::Implementer, session)));
         self.events.push(ran.event());
+        self.progress.runs += u32::from(!ran.is_free());
         let next = match question {
             Some((kind, text)) => Ok(Next::Ask { kind, text }),
             None => ran.result().map(|result| {
-                let outcome = self.outcome_of(result);
-                self.advance(outcome);
+                if let Some(outcome) = self.outcome_of(result) {
+                    self.advance(outcome);
+                }
                 Next::Continue
             }),
         };
@@ -118,6 +122,12 @@ impl Journey {
         }))
     }
 
+    /// Waits, without a slot, for a provider that can take the run, and for room on the disk.
+    pub(super) async fn agent_for(&mut self, role: Role, stage: Stage) -> Result<Resolved> {
+        disk::wait_for_room(&self.job, || self.seat.idle()).await?;
+        self.job.available(&self.flight.request(&self.bead, role, stage), || self.seat.idle()).await
+    }
+
     pub(super) fn facts(&self, stage: Stage) -> Result<Facts> {
         let mut progress = self.progress.clone();
         progress.guidance.extend(self.flight.order.instruction.clone());
@@ -128,10 +138,13 @@ impl Journey {
         json!({"unit": self.bead.work.unit, "title": self.bead.title, "round": self.progress.round})
     }
 
-    fn outcome_of(&mut self, result: Result<Implementation, String>) -> Outcome {
+    fn outcome_of(&mut self, result: Yield<Implementation>) -> Option<Outcome> {
         let built = match result {
-            Ok(built) => built,
-            Err(reason) => return Outcome::Setback(Setback::Unfinished { reason }),
+            Yield::Result(built) => built,
+            Yield::Nothing(reason) => {
+                return Some(Outcome::Setback(Setback::Unfinished { reason }));
+            }
+            Yield::Again => return None,
         };
         self.progress.summary = text::excerpt(built.summary.trim(), 4_000);
         let reason = built
@@ -139,15 +152,19 @@ impl Journey {
             .filter(|reason| !reason.trim().is_empty() && self.changed.is_empty());
         self.progress.no_change_reason = reason.map(|reason| text::excerpt(&reason, 2_000));
         if self.changed.is_empty() && self.progress.no_change_reason.is_none() {
-            return Outcome::Setback(Setback::NoChange);
+            return Some(Outcome::Setback(Setback::NoChange));
         }
-        Outcome::Done
+        Some(Outcome::Done)
     }
 
     async fn built_in_failures(&self) -> Result<Vec<Verdict>, Error> {
         let scope = builtin::scope(&self.bead.work.file_scope, &self.changed);
         let mut failures: Vec<_> =
             scope.filter(|_| !self.progress.waived.contains(SCOPE)).into_iter().collect();
+        failures.extend(builtin::protected(
+            &self.job.settings()?.config.limits.protected_paths,
+            &self.changed,
+        ));
         if !self.progress.conflicted.is_empty() {
             let marked = self
                 .job

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
 use maverick_core::bead::Bead;
 use maverick_core::inbox::{Ask, AskKind, Change};
 use maverick_core::ledger::Event;
 use maverick_core::progress::{Outcome, Progress, Setback, Step};
 use maverick_core::task::Task;
-use maverick_core::{BeadId, ErrorKind, Oid, Result, scope, text};
+use maverick_core::{BeadId, ErrorKind, Oid, Result, flow, scope, text};
 use maverick_gates::Gate;
 use maverick_store::Db;
 use maverick_vcs::{Commit, Workspace};
@@ -19,7 +18,7 @@ use super::slots::Seat;
 use super::{Flight, branch};
 use crate::checks::left_alone;
 use crate::job::Job;
-use crate::prompts::{bullets, paragraphs};
+use crate::prompts::paragraphs;
 use crate::{inbox, tasks};
 
 /// A bead in flight.
@@ -163,7 +162,11 @@ impl Journey {
                 _ => self.enter_step()?,
             }
             self.job.unless_stopped(async {}).await?;
+            let runs = self.job.settings()?.config.limits.runs_per_bead();
             let next = match self.progress.step.clone() {
+                Step::Implement | Step::Fix { .. } | Step::Review if self.progress.runs >= runs => {
+                    Ok(Next::Advance(Outcome::Setback(Setback::Spent { runs })))
+                }
                 Step::Implement => self.build(None).await,
                 Step::Fix { setback } => self.build(Some(setback)).await,
                 Step::Gates => self.gate().await,
@@ -236,7 +239,7 @@ impl Journey {
     /// The commands of the flow `build`: the project's, then the bead's own.
     pub(super) fn gates(&self) -> Result<Vec<Gate>> {
         let config = &self.job.settings()?.config;
-        let mut gates = Gate::project(config);
+        let mut gates = self.job.gates_of(flow::BUILD)?;
         gates.extend(Gate::verification(config, &self.bead.work.verification, &gates));
         gates.retain(|gate| !self.progress.waived.contains(&gate.name));
         Ok(gates)
@@ -257,16 +260,7 @@ impl Journey {
             kind,
         };
         self.save(|db| {
-            let mut closing = Some(bead.id.clone());
-            while let Some(id) = closing {
-                closing = db
-                    .update_bead(&id, |bead| bead.close(&reason, Timestamp::now()))?
-                    .work
-                    .takes_over;
-                closing = closing.filter(|next| {
-                    db.find_bead(next).is_ok_and(|b| b.is_some_and(|b| b.is_active()))
-                });
-            }
+            inbox::close_with_predecessors(db, &bead.id, &reason)?;
             db.release_from_flight(&bead.id)?;
             if !progress.objections.is_empty()
                 && !progress.waived.contains(maverick_core::progress::REVIEW)
@@ -278,7 +272,7 @@ impl Journey {
                 inbox::ask(
                     db,
                     &job.subject,
-                    &task,
+                    Some(&task.epic),
                     ask(AskKind::Assumption { findings }),
                     &title,
                     text,
@@ -286,7 +280,7 @@ impl Journey {
             }
             for assumption in &progress.assumptions {
                 let kind = AskKind::Assumption { findings: Vec::new() };
-                inbox::ask(db, &job.subject, &task, ask(kind), assumption, assumption)?;
+                inbox::ask(db, &job.subject, Some(&task.epic), ask(kind), assumption, assumption)?;
             }
             Ok(())
         })?;
@@ -298,7 +292,6 @@ impl Journey {
         let text = paragraphs([
             format!("Stuck: {}", self.bead.title).as_str(),
             &format!("In the end, {}. The work is kept on its checkpoint.", setback.summary()),
-            &format!("What was tried:\n{}", bullets(&self.progress.history)),
         ]);
         self.wait_for_person(AskKind::Escalation { setback: setback.clone() }, &text, setback)
     }
@@ -317,7 +310,7 @@ impl Journey {
         self.events.push(Event::Parked { reason: "it waits for a person".to_owned() });
         self.save(|db| {
             db.release_from_flight(&id)?;
-            inbox::ask(db, &job.subject, &task, ask, &title, text).map(drop)
+            inbox::ask(db, &job.subject, Some(&task.epic), ask, &title, text).map(drop)
         })
     }
 }

@@ -3,12 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 
 use maverick_core::bead::{Bead, status};
-use maverick_core::job::{Brief, FlightReport, MergedBead};
+use maverick_core::job::{Brief, FlightOrder, FlightReport, MergedBead};
 use maverick_core::ledger::Event;
 use maverick_core::{BeadId, Error, JobId, Result, text};
-use maverick_store::{Db, Filter, Selection};
+use maverick_store::{Db, Filter, Runs, Selection};
 
-use super::branch;
+use super::{branch, ready_in_order};
 use crate::{inbox, tasks};
 
 /// Beads that did not fly are listed up to this many.
@@ -28,11 +28,7 @@ pub(super) fn compile(
             flown.extend(entry.subject.task);
         }
     }
-    for entry in db.entries(Selection::OfJob(job, "run-ended"))? {
-        if let Event::RunEnded(run) = entry.event {
-            (report.runs, report.usage) = (report.runs + 1, report.usage + run.usage);
-        }
-    }
+    report.spend = db.breakdown(Runs::OfJob(job))?;
     for human in inbox::waiting(db, under)? {
         let remark = human.ask.as_ref().map_or("for you", |ask| ask.kind.name()).to_owned();
         report.actions.push(Brief { id: human.id, title: human.title, remark });
@@ -82,4 +78,20 @@ pub(crate) fn why_not_flying(db: &Db, bead: &Bead) -> Result<Option<String>> {
     let ahead =
         tasks::task_of(db, &bead.id)?.map(|task| branch::waits_behind(db, &task)).transpose()?;
     Ok(ahead.flatten().map(|ahead| format!("waits for task `{ahead}`")))
+}
+
+/// What a flight would start with, and what would wait.
+pub(super) fn forecast(db: &Db, order: &FlightOrder) -> Result<FlightReport> {
+    let under = order.under.as_ref();
+    let first: Result<Vec<Bead>> =
+        ready_in_order(db, under)?.iter().take(MAX_LEFT).map(|id| db.bead(id)).collect();
+    let mut beads = first?;
+    let rest = db.beads(&Filter { limit: Some(MAX_LEFT), ..Filter::unfinished(under) })?;
+    beads.extend(rest.into_iter().filter(|bead| !db.is_flyable(&bead.id).unwrap_or(false)));
+    let mut left = Vec::new();
+    for bead in beads.into_iter().take(order.max_beads.unwrap_or(usize::MAX)) {
+        let remark = why_not_flying(db, &bead)?.unwrap_or_else(|| "ready".to_owned());
+        left.push(Brief { id: bead.id, title: bead.title, remark });
+    }
+    Ok(FlightReport { left, ..FlightReport::default() })
 }

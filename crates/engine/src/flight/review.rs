@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::journey::{Journey, Next};
 use crate::prompts::Facts;
-use crate::run::Assignment;
+use crate::run::{Assignment, Yield};
 
 /// Bytes of a diff that go into a prompt.
 const MAX_DIFF: usize = 80_000;
@@ -19,14 +19,19 @@ const TRIES: usize = 2;
 
 impl Journey {
     pub(super) async fn review(&mut self) -> Result<Next> {
-        let resolved = self.flight.resolve(&self.bead, Role::Reviewer, Stage::Review)?;
+        // With no change, the reviewer's word is all that there is to go on.
+        if self.flight.order.skip_review && !self.changed.is_empty() {
+            self.job.notice("not reviewed, as `--skip-review` asks")?;
+            return Ok(Next::Advance(Outcome::Done));
+        }
         let facts = self.facts_of_change().await?;
         let mut reason = String::new();
         for _ in 0..TRIES {
+            let resolved = self.agent_for(Role::Reviewer, Stage::Review).await?;
             let session = self.progress.sessions.get(&Role::Reviewer).cloned();
             let description = "Gives your verdict on the change. Call it once, as your last step.";
             let assignment = Assignment {
-                resolved: &resolved,
+                resolved,
                 task: &self.task.name,
                 bead: Some(&self.bead),
                 workspace: self.workspace.lock().await.path().to_owned(),
@@ -41,17 +46,19 @@ impl Journey {
             let ran = self.job.run_agent(assignment).await?;
             self.seat.release(slot);
             self.events.push(ran.event());
-            let verdict = ran.result::<Review>()?.map(|review| {
+            self.progress.runs += u32::from(!ran.is_free());
+            let result = ran.result::<Review>()?;
+            if let Yield::Result(review) = &result {
                 self.progress
                     .sessions
                     .extend(ran.session.clone().map(|session| (Role::Reviewer, session)));
-                self.take_verdict(review);
-            });
+                self.take_verdict(review.clone());
+            }
             self.save(|_| Ok(()))?;
             self.job.after_run(&ran).await?;
-            match verdict {
-                Ok(()) => return Ok(Next::Continue),
-                Err(why) => reason = why,
+            match result {
+                Yield::Result(_) | Yield::Again => return Ok(Next::Continue),
+                Yield::Nothing(why) => reason = why,
             }
         }
         Ok(Next::Advance(Outcome::Setback(Setback::Unreviewed { reason })))

@@ -276,7 +276,7 @@ impl Run {
                 inbox::ask(
                     db,
                     &self.job.subject,
-                    &self.task,
+                    Some(&self.task.epic),
                     ask,
                     &format!("Follow-up: {title}"),
                     &description,

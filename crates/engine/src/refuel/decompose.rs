@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use futures::StreamExt;
 use maverick_agents::Submit;
 use maverick_core::plan::{self, AcceptanceCriterion, FlightPlan, WorkUnit};
+use maverick_core::resolver::Request;
 use maverick_core::scope::FileScope;
 use maverick_core::{Error, Result, Role, Stage, TaskName, text};
 use schemars::JsonSchema;
@@ -67,7 +68,8 @@ pub(super) async fn decompose(
     source: &str,
     version: &str,
 ) -> Result<Vec<WorkUnit>> {
-    let resolved = job.resolve(Role::Decomposer, Stage::Tasks)?;
+    let request = Request::plain(Role::Decomposer, Stage::Tasks);
+    job.project.resolve(&job.env(), &request)?;
     let facts = Facts::of_project(job, Stage::Tasks)?.with(json!({"plan": source}));
     let room = OnceCell::new();
     let room = || room.get_or_try_init(|| job.reading_room());
@@ -80,13 +82,16 @@ pub(super) async fn decompose(
             let submit = Submit::new("submit_outline", description, |outline: &Outline| {
                 plan::check_outline(&outline.units())
             });
-            job.consult(|| planning(&resolved, task, workspace, &prompt, &submit, json!({}))).await
+            job.consult(request, |resolved| {
+                planning(resolved, task, workspace, &prompt, &submit, json!({}))
+            })
+            .await
         })
         .await?;
     let mut units = outline.units();
 
     let batches = units.chunks(BATCH).enumerate().map(|(number, batch)| {
-        let (key, facts, resolved, units) = (format!("details {version} {number}"), &facts, &resolved, &units);
+        let (key, facts, units) = (format!("details {version} {number}"), &facts, &units);
         async move {
             let details = async {
                 let ids: Vec<String> = batch.iter().map(|unit| unit.id.clone()).collect();
@@ -98,7 +103,7 @@ pub(super) async fn decompose(
                 let submit = Submit::new("submit_details", description, move |details: &Details| {
                     details.check(&ids, &criteria)
                 });
-                job.consult(|| planning(resolved, task, workspace, &prompt, &submit, meta.clone())).await
+                job.consult(request, |resolved| planning(resolved, task, workspace, &prompt, &submit, meta.clone())).await
             };
             job.drafted::<Details>(task, &key, details).await
         }

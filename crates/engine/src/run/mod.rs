@@ -1,38 +1,45 @@
 //! One run of one agent: resolved, allowed, confined and recorded. No agent starts any other way.
 
+mod budget;
+mod control;
+mod parking;
+mod pool;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use jiff::Timestamp;
-use maverick_agents::{
-    Ending, Launch, Report, Resume, Setting, Submit, Tool, Trouble, TroubleKind,
-};
+use maverick_agents::{Ending, Launch, Report, Resume, Setting, Submit, Tool, TroubleKind};
 use maverick_core::bead::Bead;
-use maverick_core::config::{Choice, HookEvent};
+use maverick_core::config::HookEvent;
 use maverick_core::ledger::{Event, RunEnd, RunOutcome, RunStart};
 use maverick_core::progress::Session;
 use maverick_core::resolver::{self, Picked, Request, Resolved};
-use maverick_core::{
-    Environment, Error, ErrorKind, Permission, Result, Role, RunId, Stage, TaskName, Usage, scope,
-};
+use maverick_core::{Environment, Error, Permission, Result, Role, RunId, TaskName, Usage, scope};
 use maverick_vcs::IgnoreRules;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+pub(crate) use self::budget::midnight;
+pub(crate) use self::control::LiveRuns;
+pub use self::control::RunView;
+pub use self::parking::Parked;
+pub(crate) use self::parking::{Parking, sleep_until};
+pub(crate) use self::pool::AgentPool;
 use crate::Project;
 use crate::checkout::task_file;
 use crate::confine::Occupant;
 use crate::job::Job;
 use crate::settings::Settings;
 
-/// An agent that prints nothing for this long has hung.
-const SILENCE: Duration = Duration::from_mins(10);
+/// Minutes without output after which an agent has hung.
+const SILENCE: f64 = 10.0;
 
 /// What one run is to do.
 pub(crate) struct Assignment<'a> {
-    pub(crate) resolved: &'a Resolved,
+    pub(crate) resolved: Resolved,
     pub(crate) task: &'a TaskName,
     pub(crate) bead: Option<&'a Bead>,
     pub(crate) workspace: PathBuf,
@@ -54,6 +61,15 @@ pub(crate) struct Ran {
     ending: Ending,
     /// For the hooks.
     facts: Value,
+}
+
+/// What came of a run.
+pub(crate) enum Yield<T> {
+    Result(T),
+    /// By the agent's own fault, for this reason.
+    Nothing(String),
+    /// The provider was in trouble or went silent. That says nothing about the work: run again.
+    Again,
 }
 
 impl Project {
@@ -81,20 +97,15 @@ impl Project {
 }
 
 impl Job {
-    /// For a role that flags and routes have no say in.
-    pub(crate) fn resolve(&self, role: Role, stage: Stage) -> Result<Resolved> {
-        self.project
-            .resolve(&self.env, &Request { role, stage, flags: &Choice::default(), bead: None })
-    }
-
     pub(crate) async fn run_agent(&self, assignment: Assignment<'_>) -> Result<Ran> {
         let facts = facts(&assignment);
         let Assignment { resolved, task, bead, workspace, ignored, mut meta, .. } = assignment;
         let (role, provider) = (resolved.role, resolved.provider.name.clone());
-        let settings = self.settings()?;
+        let (settings, shared, resolved) = (self.settings()?, &self.project.shared, &resolved);
         meta["task"] = json!(task);
         meta["bead"] = json!(bead.map(|bead| &bead.id));
         meta["role"] = json!(role);
+        meta["provider"] = json!(provider);
         let additions = self.hooks_allow(&settings, &facts).await?;
         let secrets = self.secrets(&settings);
         let complete =
@@ -110,7 +121,12 @@ impl Job {
             Some(bead) => self.sessions_of(bead).join(format!("{role}-{provider}")),
             None => confined.scratch().join("state"),
         };
-        let (run, transcript) = self.record_start(resolved, task)?;
+        let inbox = shared.inbox().await?;
+        let _place = self
+            .unless_stopped(shared.agents.enter(settings.want(&self.project.key, &provider)))
+            .await?;
+        let (run, transcript) = self.record_start(&settings, resolved, task)?;
+        let (_listed, steering) = self.project.runs.list(run, self);
         let resume = assignment.resume.filter(|(session, _)| session.provider == provider);
         let launch = Launch {
             provider: resolved.provider.clone(),
@@ -120,7 +136,7 @@ impl Job {
             workspace,
             state_dir,
             env: confined.env.clone(),
-            user_env: Environment::clone(&self.env),
+            user_env: Environment::clone(&self.env()),
             policy: confined.policy.clone(),
             bridge: self.project.shared.programs.cli.clone(),
             prompt: complete(&assignment.prompt),
@@ -133,35 +149,46 @@ impl Job {
             transcript,
             secrets: secrets.clone(),
             timeout: resolved.timeout,
-            silence: SILENCE,
-            steering: None,
+            silence: Duration::from_secs_f64(
+                settings.config.runtime.silence_minutes.unwrap_or(SILENCE) * 60.0,
+            ),
+            steering: Some(steering),
         };
-        let (inbox, started) = (self.project.shared.inbox().await?, Instant::now());
+        let started = Instant::now();
         let report = maverick_agents::run(&confined.sandbox, inbox, launch, &self.cancel).await;
+        match &report.ending {
+            Ending::Trouble(trouble) if trouble.kind != TroubleKind::Setup => {
+                shared.parking.park(&provider, trouble)
+            }
+            Ending::Submitted(_) => shared.parking.recovered(&provider),
+            _ => {}
+        }
         let record = record(&settings, run, resolved, &report, started.elapsed());
         let session = report.session.map(|id| Session { provider, id });
         Ok(Ran { record, session, ending: report.ending, facts })
     }
 
-    /// A read-only run for a task as a whole, tried twice if the agent gives no result.
+    /// A read-only run that belongs to no flight, tried twice if the agent gives no result.
     pub(crate) async fn consult<'a, T: DeserializeOwned>(
         &self,
-        assign: impl Fn() -> Assignment<'a>,
+        request: Request<'_>,
+        assign: impl Fn(Resolved) -> Assignment<'a>,
     ) -> Result<T> {
-        let mut reason = String::new();
-        for _ in 0..2 {
-            let ran = self.run_agent(assign()).await?;
+        let mut tried = false;
+        loop {
+            let ran = self.run_agent(assign(self.available(&request, || {}).await?)).await?;
             self.record(&ran.event())?;
             self.after_run(&ran).await?;
             match ran.result()? {
-                Ok(result) => return Ok(result),
-                Err(why) => reason = why,
+                Yield::Result(result) => return Ok(result),
+                _ if ran.is_free() || !std::mem::replace(&mut tried, true) => {}
+                _ => {
+                    return Err(Error::failed(format!("The {} gave no result", request.role))
+                        .cause(ran.record.summary)
+                        .hint("Try again, or choose another model with `maverick agent stage`"));
+                }
             }
         }
-        let role = assign().resolved.role;
-        Err(Error::failed(format!("The {role} gave no result"))
-            .cause(reason)
-            .hint("Try again, or choose another model with `maverick agent stage`"))
     }
 
     /// Tells the hooks, and the person, once the run is in the ledger.
@@ -179,7 +206,12 @@ impl Job {
         self.project.shared.home.sessions(&self.project.key).join(bead.id.safe_name())
     }
 
-    fn record_start(&self, resolved: &Resolved, task: &TaskName) -> Result<(RunId, PathBuf)> {
+    fn record_start(
+        &self,
+        settings: &Settings,
+        resolved: &Resolved,
+        task: &TaskName,
+    ) -> Result<(RunId, PathBuf)> {
         let checkout = self.project.checkout()?;
         let ignore = task_file(task, "runs/.gitignore");
         if !checkout.exists(&ignore) {
@@ -190,14 +222,18 @@ impl Job {
         let transcript =
             task_file(task, &format!("runs/{time}-{}.jsonl", maverick_core::text::slug(&provider)));
         let value = |picked: &Option<Picked>| picked.as_ref().map(|picked| picked.value.clone());
-        let run = self.record(&Event::RunStarted(RunStart {
+        let event = Event::RunStarted(RunStart {
             role: resolved.role,
             provider,
             model: value(&resolved.model),
             effort: value(&resolved.effort),
             permission: resolved.permission,
             transcript: transcript.clone(),
-        }))?;
+        });
+        let run = self.project.store.write(|db| {
+            budget::check(db, settings, task)?;
+            db.append(&self.subject, &event)
+        })?;
         Ok((RunId(run), checkout.path(&transcript)))
     }
 }
@@ -207,31 +243,44 @@ impl Ran {
         Event::RunEnded(self.record.clone())
     }
 
-    /// What was submitted, or why the agent gave nothing. An error is no fault of the agent's.
-    pub(crate) fn result<T: DeserializeOwned>(&self) -> Result<Result<T, String>> {
+    /// Whether the run counts against nobody.
+    pub(crate) fn is_free(&self) -> bool {
+        matches!(self.ending, Ending::Trouble(_) | Ending::Stopped)
+    }
+
+    pub(crate) fn result<T: DeserializeOwned>(&self) -> Result<Yield<T>> {
         match &self.ending {
-            Ending::Submitted(value) => Ok(Ok(T::deserialize(value)?)),
-            Ending::Failed(_) | Ending::Silent => Ok(Err(self.record.summary.clone())),
-            Ending::Trouble(trouble) => Err(trouble_error(&self.record.provider, trouble)),
+            Ending::Submitted(value) => Ok(Yield::Result(T::deserialize(value)?)),
+            Ending::Failed(reason) => Ok(Yield::Nothing(reason.clone())),
+            Ending::Trouble(trouble) if trouble.kind == TroubleKind::Setup => {
+                Err(Error::failed(format!("Provider `{}` {}", self.record.provider, parking::reason(trouble.kind)))
+                    .cause(&trouble.words)
+                    .hint("Check it with `maverick doctor --prompt`, and run the command again. No work is lost"))
+            }
+            Ending::Trouble(_) | Ending::Silent => Ok(Yield::Again),
             Ending::Stopped => Err(Error::interrupted()),
         }
     }
 }
 
-fn trouble_error(provider: &str, trouble: &Trouble) -> Error {
-    let (kind, what, hint) = match trouble.kind {
-        TroubleKind::Login => {
-            (ErrorKind::Waiting, "is not logged in", "Log in with its own program")
+impl Settings {
+    pub(crate) fn pool_size(&self) -> usize {
+        self.own.parallel.max_total_agents.map_or(pool::DEFAULT_SIZE, Into::into)
+    }
+
+    fn want(&self, project: &str, provider: &str) -> pool::Want {
+        let all = self.config.agent_providers.iter().chain(&self.own.agent_providers);
+        let caps = all
+            .filter(|(name, _)| maverick_core::canonical_name(name) == provider)
+            .filter_map(|(_, p)| p.max_agents);
+        let provider_cap = caps.min().map_or(usize::MAX, Into::into);
+        pool::Want {
+            project: project.to_owned(),
+            provider: provider.to_owned(),
+            pool_size: self.pool_size(),
+            provider_cap,
         }
-        TroubleKind::Limit => (ErrorKind::Failed, "has reached a limit", "Wait for its reset"),
-        TroubleKind::Outage => (ErrorKind::Failed, "is unavailable", "Wait a few minutes"),
-        TroubleKind::Setup => {
-            (ErrorKind::Failed, "cannot start", "Check it with `maverick doctor`")
-        }
-    };
-    Error::new(kind, format!("Provider `{provider}` {what}"))
-        .cause(&trouble.words)
-        .hint(format!("{hint}, then run the same command again. No work is lost"))
+    }
 }
 
 fn setting(picked: &Picked) -> Setting {

@@ -1,4 +1,7 @@
-//! Human beads: putting a question to a person.
+//! Human beads: putting a question to a person, and acting on the answer.
+
+mod case;
+mod decide;
 
 use jiff::Timestamp;
 use maverick_core::bead::{Bead, HUMAN, edge};
@@ -8,19 +11,23 @@ use maverick_core::task::Task;
 use maverick_core::{BeadId, Result};
 use maverick_store::{Db, Filter, Readiness};
 
+pub use self::case::Case;
+pub use self::decide::Answer;
+pub(crate) use self::decide::record;
+
 /// Makes a human bead. Where the question holds up the bead that it is about, that bead waits.
 pub(crate) fn ask(
     db: &Db,
     subject: &Subject,
-    task: &Task,
+    epic: Option<&BeadId>,
     ask: Ask,
     title: &str,
     text: &str,
 ) -> Result<BeadId> {
     // A follow-up is no part of the task, and a loose bead cannot wait for its own child.
-    let inside =
-        !matches!(ask.kind, AskKind::FollowUp { .. }) && ask.about.as_ref() != Some(&task.epic);
-    let parent = Some(&task.epic).filter(|_| inside);
+    let parent = epic.filter(|epic| {
+        !matches!(ask.kind, AskKind::FollowUp { .. }) && ask.about.as_ref() != Some(epic)
+    });
     let mut human = Bead::headed(db.new_bead_id(parent)?, title, Timestamp::now());
     text.clone_into(&mut human.description);
     HUMAN.clone_into(&mut human.assignee);
@@ -69,4 +76,20 @@ pub(crate) fn holding(db: &Db, task: &Task) -> Result<Vec<Bead>> {
         !matches!(kind(human), Some(AskKind::FollowUp { .. } | AskKind::Approval { .. }))
     });
     Ok(humans)
+}
+
+/// Closes a bead, and the unmerged ones that it took over.
+pub(crate) fn close_with_predecessors(db: &Db, bead: &BeadId, reason: &str) -> Result<()> {
+    let mut closing = Some(bead.clone());
+    while let Some(id) = closing {
+        let earlier =
+            db.update_bead(&id, |bead| bead.close(reason, Timestamp::now()))?.work.takes_over;
+        closing = earlier
+            .map(|id| db.find_bead(&id))
+            .transpose()?
+            .flatten()
+            .filter(Bead::is_active)
+            .map(|bead| bead.id);
+    }
+    Ok(())
 }
