@@ -14,3 +14,6 @@ mod overnight;
 mod pipeline;
 mod power;
 mod providers;
+mod remote;
+mod shape;
+mod terminal;

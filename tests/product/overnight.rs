@@ -227,3 +227,38 @@ fn a_disk_that_is_nearly_full_pauses_work() {
     world.configure("");
     world.run("fly").ok().says("Merged 1 bead");
 }
+
+#[test]
+#[ignore = "needs root, to mount a small disk"]
+fn a_disk_that_fills_up_under_a_bead_costs_no_round_and_no_work() {
+    let world = World::bare();
+    let disk = world.path("maverick");
+    world
+        .sh(&format!(
+            "mkdir '{0}' && mount -t tmpfs -o size=32m,mode=700 small '{0}'",
+            disk.display()
+        ))
+        .ok();
+    world.commit(&[]);
+    world.configure(
+        "workspace: {min_free_mb: 4}\nvalidation: {test_cmd: 'head -c 99999 /dev/zero > out'}",
+    );
+    world.run("agent trust scripted --yes").ok();
+    world.refuel("t", &[unit("a")]);
+    let filler = disk.join("filler");
+    world.agent(move |cue| match cue.builds("a") && !cue.cwd.join("a.txt").exists() {
+        true => {
+            std::fs::write(cue.cwd.join("a.txt"), "precious").unwrap();
+            std::fs::write(&filler, vec![1; 32 << 20]).unwrap_err();
+            vec![submit("Done")]
+        }
+        false if cue.builds("a") => vec![submit("Done")],
+        false => cue.usual(),
+    });
+    world.run("fly").exits(3).says("MB free");
+    std::fs::remove_file(disk.join("filler")).unwrap();
+    let flight = world.run("fly");
+    world.sh(&format!("maverick daemon stop; umount -l '{}'", disk.display())).ok();
+    flight.ok().never_says("sent back");
+    assert_eq!(world.git("show maverick/t:a.txt"), "precious");
+}

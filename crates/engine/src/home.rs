@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use fs_err::os::unix::fs::OpenOptionsExt;
 use maverick_core::{Context, Result};
 
+const RESERVE: usize = 1 << 20;
+
 #[derive(Clone, Debug)]
 pub struct Home(PathBuf);
 
@@ -35,6 +37,18 @@ impl Home {
     /// The user's own settings.
     pub fn config(&self) -> PathBuf {
         self.0.join("config.yaml")
+    }
+
+    /// Sets a little of the disk aside, so that the daemon can still say that it is full.
+    pub(crate) fn keep_room(&self) {
+        let reserve = self.0.join("reserve");
+        if !reserve.metadata().is_ok_and(|file| file.len() >= RESERVE as u64) {
+            fs_err::write(reserve, vec![1; RESERVE]).ok();
+        }
+    }
+
+    pub(crate) fn give_up_room(&self) {
+        fs_err::remove_file(self.0.join("reserve")).ok();
     }
 
     /// Holds each command's private temporary folder.

@@ -83,6 +83,7 @@ impl Project {
         }
         let id = self.store.write(|db| db.start_job(&order))?;
         parking.release_all();
+        self.shared.home.keep_room();
         jobs.insert(id, self.spawn(id, order, env));
         Ok(Started { job: id, attached: false, cursor })
     }
@@ -110,6 +111,14 @@ impl Project {
                 Some(_) => return Ok(entries),
             }
         }
+    }
+
+    /// Makes a write that a person must hear of, even on a full disk.
+    pub(crate) fn with_last_room(&self, write: impl Fn() -> Result<()>) -> Result<()> {
+        write().or_else(|_| {
+            self.shared.home.give_up_room();
+            write()
+        })
     }
 
     /// Takes up the jobs that were running when the last daemon ended.
@@ -154,7 +163,9 @@ impl Project {
             if project.shared.shutdown.is_cancelled() && was_interrupted(&ending) {
                 return;
             }
-            if let Err(error) = project.store.write(|db| db.end_job(id, ending)) {
+            if let Err(error) =
+                project.with_last_room(|| project.store.write(|db| db.end_job(id, ending.clone())))
+            {
                 tracing::error!(%id, %error, "cannot record the end of a job");
             }
         });
@@ -237,11 +248,14 @@ impl Job {
 
     /// Says why work waits, once for all the beads that wait together.
     pub(crate) fn pause(&self, event: &Event) -> Result<()> {
-        if lock(&self.paused).replace(event.clone()).as_ref() == Some(event) {
+        let mut last = lock(&self.paused);
+        if last.as_ref() == Some(event) {
             return Ok(());
         }
         let subject = Subject { job: Some(self.id), ..Subject::default() };
-        self.project.store.write(|db| db.append(&subject, event)).map(drop)
+        self.project.store.write(|db| db.append(&subject, event))?;
+        *last = Some(event.clone());
+        Ok(())
     }
 
     /// The settings as they stand now, provided that the user has allowed them.

@@ -9,6 +9,7 @@ use maverick_core::bead::{Bead, edge};
 use maverick_core::progress::Progress;
 use maverick_core::review::Finding;
 use maverick_core::task::Task;
+use maverick_core::verdict::VERIFY;
 use maverick_core::{Result, Stage, text};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
@@ -134,7 +135,7 @@ impl Facts {
             "brief": text::excerpt(&paragraphs(brief.into_iter().chain(comments)), MAX_BRIEF),
             "checklist": text::excerpt(&checklist.collect::<Vec<_>>().join("\n"), MAX_BRIEF),
             "files": files.map(|(verb, paths)| format!("{verb}: {}", paths.join(", "))).collect::<Vec<_>>().join("\n"),
-            "verification": bead.work.verification.join("\n"),
+            "verification": bead.work.verification.iter().zip(1..).map(|(line, n)| format!("{VERIFY}{n}: {line}")).collect::<Vec<_>>().join("\n"),
             "guidance": progress.guidance.join("\n\n"),
             "history": bullets(progress.history.iter().rev().take(8).rev()),
             "begun": progress.checkpoint != progress.base,

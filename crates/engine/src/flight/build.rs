@@ -112,6 +112,9 @@ impl Journey {
         {
             failures.extend(red);
         }
+        if !failures.is_empty() && disk::wait_for_room(&self.job, || {}).await? {
+            return Ok(Next::Continue);
+        }
         Ok(Next::Advance(match failures.is_empty() {
             // A formatter can undo the whole of a change.
             true if self.changed.is_empty() && self.progress.no_change_reason.is_none() => {

@@ -15,7 +15,7 @@ use maverick_vcs::{Commit, Workspace};
 use super::airspace::Clearance;
 use super::queue::{Queue, Reservation};
 use super::slots::Seat;
-use super::{Flight, branch};
+use super::{Flight, branch, disk};
 use crate::checks::left_alone;
 use crate::job::Job;
 use crate::prompts::paragraphs;
@@ -62,10 +62,14 @@ pub(super) async fn fly(
     seat: Seat,
     clearance: Clearance,
 ) -> Result<()> {
-    let result =
+    let mut result =
         async { Journey::begin(flight, job.clone(), task, &id, seat).await?.travel().await }.await;
-    if let Err(error) = &result {
+    if let Err(error) = result.clone() {
         let reason = if error.kind == ErrorKind::Interrupted { "stopped" } else { &error.message };
+        if error.kind == ErrorKind::Failed && disk::wait_for_room(&job, || {}).await == Ok(true) {
+            // The bead is ready again, and starts from all that its workspace holds.
+            result = salvage(&job, Some(&id)).await;
+        }
         job.project.store.write(|db| {
             db.release_from_flight(&id)?;
             db.append(&job.subject, &Event::Parked { reason: reason.to_owned() })
@@ -75,8 +79,9 @@ pub(super) async fn fly(
     result
 }
 
-/// Checkpoints the work that a crash left in workspaces.
-pub(super) async fn salvage(job: &Job) -> Result<()> {
+/// Checkpoints the work that a crash or a full disk left in workspaces. Of the beads in the air,
+/// only `landing` has let go of its progress.
+pub(super) async fn salvage(job: &Job, landing: Option<&BeadId>) -> Result<()> {
     let project = &job.project;
     for (mut workspace, owner) in
         project.pool.unsaved(&job.repo, &left_alone(&*project.read_settings()?))?
@@ -89,7 +94,7 @@ pub(super) async fn salvage(job: &Job) -> Result<()> {
             if tree != earlier.tree {
                 // Unless the bead is still building, the work is only kept, under a name of its own.
                 let building = matches!(progress.step, Step::Implement | Step::Fix { .. })
-                    && !project.airspace.has_any_under(Some(&id));
+                    && (landing == Some(&id) || !project.airspace.has_any_under(Some(&id)));
                 let name = if building {
                     id.safe_name()
                 } else {

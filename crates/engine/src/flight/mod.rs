@@ -67,7 +67,7 @@ pub(crate) async fn fly(job: Job, order: FlightOrder) -> Result<FlightReport> {
     if order.dry_run {
         return job.project.store.read(|db| report::forecast(db, order));
     }
-    journey::salvage(job).await?;
+    journey::salvage(job, None).await?;
     let (failed, error) = Dispatcher::new(flight.clone())?.run().await;
     let error = job.cancel.is_cancelled().then(Error::interrupted).or(error);
     let report =

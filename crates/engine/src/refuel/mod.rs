@@ -97,8 +97,12 @@ fn create_epic(db: &Db, plan: &FlightPlan) -> Result<BeadId> {
         items => format!("{title}:\n{}", bullets(items)),
     };
     let rules = list("Constraints", &[&*plan.constraints, &plan.boundaries].concat());
-    epic.description =
-        paragraphs([&*plan.objective, &rules, &list("Out of scope", &plan.out_of_scope)]);
+    epic.description = paragraphs([
+        &*plan.objective,
+        &rules,
+        &list("Out of scope", &plan.out_of_scope),
+        &plan.context,
+    ]);
     epic.acceptance_criteria =
         bullets(plan.criteria.iter().map(|c| format!("{}: {}", c.id, c.text)));
     let criteria = plan.criteria.iter().cloned();
