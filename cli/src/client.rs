@@ -15,6 +15,8 @@ use crate::output::Output;
 
 pub(crate) struct Client {
     pub(crate) out: Output,
+    /// The name that changes and decisions are recorded under.
+    pub(crate) actor: String,
     endpoint: Endpoint,
     connection: Connection,
     project: String,
@@ -41,12 +43,19 @@ impl Client {
                 "warning: the daemon is version {theirs}, and this command {VERSION}"
             ));
         }
-        Ok(Self { out, endpoint, connection, project })
+        let actor = std::env::var("USER").unwrap_or_default();
+        Ok(Self { out, actor, endpoint, connection, project })
     }
 
     pub(crate) async fn reconnect(&mut self) -> Result<()> {
         self.connection = self.endpoint.connect().await?;
         Ok(())
+    }
+
+    /// Says whether a daemon answers, and starts none.
+    pub(crate) async fn rejoin(&mut self) -> Result<bool> {
+        let connection = self.endpoint.connect_if_running().await?;
+        Ok(connection.map(|connection| self.connection = connection).is_some())
     }
 
     pub(crate) fn project(&self) -> String {
@@ -59,10 +68,7 @@ impl Client {
             std::env::vars_os().filter(|_| matches!(self.endpoint, Endpoint::Own { .. }));
         let environment =
             variables.filter_map(|(n, v)| Some((n.into_string().ok()?, v.into_string().ok()?)));
-        Some(Caller {
-            environment: environment.collect(),
-            name: std::env::var("USER").unwrap_or_default(),
-        })
+        Some(Caller { environment: environment.collect(), name: self.actor.clone() })
     }
 
     pub(crate) fn agents(&self) -> AgentServiceClient<Channel> {

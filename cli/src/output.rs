@@ -34,12 +34,51 @@ impl Output {
         if !self.json || !self.prints_data {
             return text(data);
         }
-        let json = serde_json::to_string_pretty(data).unwrap_or_default();
-        // JSON lets some control characters stand unescaped.
-        let escaped = json
-            .chars()
-            .map(|c| if is_safe(c) { c.to_string() } else { format!("\\u{:04x}", u32::from(c)) });
-        write_out(&if json.chars().all(is_safe) { json.clone() } else { escaped.collect() });
+        write_out(&safe_json(serde_json::to_string_pretty(data).unwrap_or_default()));
+    }
+
+    /// Prints one page of a list. As JSON, the pages make one array.
+    pub(crate) fn page<T: Serialize>(
+        self,
+        items: &[T],
+        is_first: bool,
+        is_last: bool,
+        text: impl FnOnce(&[T]),
+    ) {
+        if !self.json {
+            return text(items);
+        }
+        let items: Vec<_> = items.iter().map(json_line).collect();
+        let start = if is_first {
+            "["
+        } else if items.is_empty() {
+            ""
+        } else {
+            ","
+        };
+        write_out(&format!("{start}{}{}", items.join(",\n"), if is_last { "]" } else { "" }));
+    }
+
+    /// Prints the latest state of something that changes: as a line of JSON, over the last one on
+    /// a terminal, and otherwise as a block. Says whether anyone still reads.
+    pub(crate) fn frame<T: Serialize>(self, data: &T, lines: impl FnOnce() -> Vec<String>) -> bool {
+        let terminal = Term::stdout();
+        let text = if self.json {
+            json_line(data)
+        } else if terminal.is_term() {
+            let (height, width) = terminal.size();
+            let fit = |line: &String| console::truncate_str(&clean(line), width.into(), "…").into();
+            let mut lines: Vec<String> = lines().iter().map(fit).collect();
+            let room = usize::from(height).saturating_sub(2);
+            if lines.len() > room + 1 {
+                lines.splice(room.., ["…".to_owned()]);
+            }
+            terminal.clear_screen().ok();
+            lines.join("\n")
+        } else {
+            clean(&lines().join("\n")) + "\n"
+        };
+        writeln!(io::stdout().lock(), "{text}").is_ok()
     }
 
     /// Text that is part of the result. Beside JSON, it goes to stderr.
@@ -148,6 +187,24 @@ pub(crate) fn clean(text: &str) -> String {
 /// The same, on one line.
 pub(crate) fn one_line(text: &str) -> String {
     clean(&text.replace(['\n', '\t'], " "))
+}
+
+/// Where JSON that is already text goes.
+pub(crate) fn json_writer() -> impl Write {
+    io::stdout()
+}
+
+fn json_line(data: &impl Serialize) -> String {
+    safe_json(serde_json::to_string(data).unwrap_or_default())
+}
+
+/// JSON lets some control characters stand unescaped.
+fn safe_json(json: String) -> String {
+    if json.chars().all(is_safe) {
+        return json;
+    }
+    let escape = |c| if is_safe(c) { c.to_string() } else { format!("\\u{:04x}", u32::from(c)) };
+    json.chars().map(escape).collect()
 }
 
 fn is_safe(c: char) -> bool {

@@ -2,6 +2,7 @@
 //! and git is ignored by default, and `.ci/run` runs it.
 #![expect(clippy::unwrap_used, reason = "a test stops at the first surprise")]
 
+mod by_hand;
 mod crashes;
 mod daemon;
 mod flight;
@@ -14,6 +15,8 @@ mod overnight;
 mod pipeline;
 mod power;
 mod providers;
+mod queue;
 mod remote;
 mod shape;
 mod terminal;
+mod transfer;

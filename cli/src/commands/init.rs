@@ -1,8 +1,9 @@
 use clap::Args;
 use maverick_api::Result;
-use maverick_api::v1::{InitProjectRequest, InitProjectResponse, Survey};
+use maverick_api::v1::{Error, InitProjectRequest, InitProjectResponse, Survey};
 
 use super::agent::{self, list, stage, trust};
+use super::bead::import::import;
 use super::{allow, doctor};
 use crate::ask;
 use crate::client::Client;
@@ -15,7 +16,10 @@ pub(crate) struct Init {
     /// Trust this provider; may be given several times
     #[arg(long, value_name = "PROVIDER")]
     pub(super) trust: Vec<String>,
-    /// Say yes to what is offered, such as trusting the first agent found
+    /// Import the beads in `.beads/issues.jsonl`
+    #[arg(long)]
+    pub(super) import_beads: bool,
+    /// Say yes to what is offered: importing bd's beads, and trusting the first agent found
     #[arg(long, short)]
     pub(super) yes: bool,
 }
@@ -31,6 +35,7 @@ impl Init {
     pub(super) async fn run(self, client: &mut Client) -> Result<()> {
         let made = write_settings(client).await?;
         client.out.data(&made, |made| show(client.out, made));
+        self.offer_import(client, &made.bd_export).await?;
         if self.find_crew(client).await? == Crew::Trusted {
             let allowed =
                 allow::pending(client).await?.pending.is_empty() || allow::offer(client).await?;
@@ -39,6 +44,22 @@ impl Init {
             }
             client.out.next(if allowed { "maverick takeoff PRD" } else { "maverick allow" });
         }
+        Ok(())
+    }
+
+    async fn offer_import(&self, client: &Client, path: &str) -> Result<()> {
+        if path.is_empty() && self.import_beads {
+            return Err(Error::failed("This repository has no `.beads/issues.jsonl`")
+                .hint("Write it with `bd export -o .beads/issues.jsonl`"));
+        }
+        if path.is_empty() {
+            return Ok(());
+        }
+        let question = "Import bd's beads from `.beads/issues.jsonl`?";
+        if self.import_beads || self.yes || ask::yes_or_no(question)? == Some(true) {
+            return import(client, client.out.without_data(), path.as_ref()).await;
+        }
+        client.out.note(format!("To bring in bd's beads: maverick bead import {}", word(path)));
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 mod agent;
 pub(crate) mod allow;
+mod bead;
 mod brief;
 mod daemon;
 mod demo;
@@ -46,6 +47,7 @@ pub(crate) enum Command {
     Steer(steer::Steer),
     Stop(stop::Stop),
     Brief(brief::Brief),
+    Bead(bead::Bead),
     #[command(subcommand)]
     Agent(agent::Agent),
     #[command(subcommand)]
@@ -89,7 +91,8 @@ impl Command {
             Self::Refuel(command) => command.run(&mut client.await?).await,
             Self::Fly(command) => command.run(&mut client.await?).await,
             Self::Stop(command) => command.run(&mut client.await?).await,
-            Self::Brief(command) => command.run(&client.await?).await,
+            Self::Brief(command) => command.run(&mut client.await?).await,
+            Self::Bead(command) => command.run(&mut client.await?).await,
             Self::Agent(command) => command.run(&mut client.await?).await,
             Self::Review(command) => command.run(&client.await?).await,
             Self::Loop(command) => command.run(&mut client.await?).await,

@@ -45,7 +45,9 @@ impl Takeoff {
         if made.created {
             init::show(out, &made);
         }
-        if (Init { trust: self.trust, yes: false }).find_crew(client).await? == Crew::Missing {
+        if (Init { trust: self.trust, import_beads: false, yes: false }).find_crew(client).await?
+            == Crew::Missing
+        {
             return Err(Error::new(
                 ErrorKind::Refused,
                 "No installed agent is trusted in this repository",

@@ -6,6 +6,7 @@ pub(crate) mod flight;
 pub(crate) mod live;
 pub(crate) mod plan;
 pub(crate) mod spend;
+pub(crate) mod story;
 
 /// "1 bead", "2 beads".
 pub(crate) fn count(number: impl TryInto<u64>, noun: &str) -> String {

@@ -21,3 +21,6 @@ pub type Result<T, E = v1::Error> = std::result::Result<T, E>;
 
 /// The largest request that the daemon takes.
 pub const MAX_REQUEST: usize = 256 << 20;
+
+/// The largest file of beads that the daemon imports.
+pub const MAX_IMPORT: u64 = 1 << 30;

@@ -33,6 +33,11 @@ pub enum Event {
     Notice {
         text: String,
     },
+    /// A person made or changed a bead.
+    Changed {
+        by: String,
+        what: String,
+    },
     /// How many of a flight's beads have merged.
     Tally {
         merged: usize,
@@ -148,6 +153,7 @@ impl Event {
     pub fn line(&self) -> String {
         match self {
             Self::Notice { text } => text.clone(),
+            Self::Changed { by, what } => format!("{by} {what}"),
             Self::Tally { merged, total } => format!("{merged} of {total} merged"),
             Self::Step { step, title, .. } if step == "implement" => format!("implement: {title}"),
             Self::Step { step, round, .. } if step == "fix" && *round > 0 => {

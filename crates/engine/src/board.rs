@@ -1,6 +1,6 @@
 //! The state of a project, as people see it.
 
-use maverick_core::bead::{Bead, EPIC};
+use maverick_core::bead::Bead;
 use maverick_core::job::Order;
 use maverick_core::spend::Breakdown;
 use maverick_core::task::Task;
@@ -38,6 +38,7 @@ pub struct TaskView {
     pub next: Option<String>,
 }
 
+#[derive(Clone, PartialEq)]
 pub struct BeadView {
     pub bead: Bead,
     /// `ready`, `flying`, `blocked`, `human` or `closed`.
@@ -103,27 +104,6 @@ impl Project {
         })
     }
 
-    /// The unfinished beads under a bead, or with `all` the closed ones too.
-    pub fn brief(
-        &self,
-        under: Option<&BeadId>,
-        all: bool,
-        limit: Option<usize>,
-    ) -> Result<Vec<BeadView>> {
-        self.store.read(|db| {
-            let readiness = (!all).then_some(Readiness::Active);
-            let mut beads = inbox::waiting(db, under)?;
-            let rest =
-                db.beads(&Filter { readiness, under: under.cloned(), limit, ..Filter::default() })?;
-            beads.extend(
-                rest.into_iter().filter(|bead| {
-                    bead.issue_type != EPIC && !(bead.is_human() && bead.is_active())
-                }),
-            );
-            beads.into_iter().map(|bead| view(db, bead)).collect()
-        })
-    }
-
     /// The open human beads, all or those under a bead.
     pub fn inbox(&self, under: Option<&BeadId>) -> Result<Vec<BeadView>> {
         self.store
@@ -152,7 +132,7 @@ pub(crate) fn view(db: &Db, bead: Bead) -> Result<BeadView> {
         ("closed", bead.close_reason.clone())
     } else if bead.is_human() {
         ("human", bead.ask.as_ref().map_or("", |ask| ask.kind.name()).to_owned())
-    } else if db.is_claimed_by_flight(&bead.id)? {
+    } else if bead.is_with_agents() && db.is_claimed_by_flight(&bead.id)? {
         (
             "flying",
             db.progress(&bead.id)?.map_or("implement", |progress| progress.step.name()).to_owned(),

@@ -1,12 +1,14 @@
 //! Setting a repository up: what it is, how it is checked, and a short `maverick.yaml`.
 
 use std::fmt::Write;
+use std::path::PathBuf;
 
 use maverick_core::Result;
 use maverick_core::config::CommandLine;
 use maverick_gates::detect::{Detected, detect};
 
 use crate::settings::YAML;
+use crate::transfer::BD_EXPORT;
 use crate::{Caller, Project};
 
 pub struct Initialized {
@@ -15,6 +17,8 @@ pub struct Initialized {
     pub project_type: Option<String>,
     /// Each gate's name and command.
     pub commands: Vec<(String, String)>,
+    /// The path of bd's export, if the checkout has one.
+    pub bd_export: Option<PathBuf>,
 }
 
 impl Project {
@@ -34,6 +38,7 @@ impl Project {
             created,
             project_type: config.project_type.clone(),
             commands: commands.collect(),
+            bd_export: checkout.exists(BD_EXPORT).then(|| checkout.path(BD_EXPORT)),
         })
     }
 }

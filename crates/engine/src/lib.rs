@@ -1,6 +1,7 @@
 //! Plan, refuel, fly, review and land. The engine knows nothing of the wire.
 
 mod board;
+mod brief;
 mod checkout;
 mod checks;
 mod confine;
@@ -17,6 +18,7 @@ mod notify;
 mod plan;
 mod project;
 mod prompts;
+mod queue;
 mod refuel;
 mod registry;
 mod run;
@@ -24,22 +26,27 @@ mod settings;
 mod stages;
 mod survey;
 mod tasks;
+mod transfer;
 mod trust;
 mod verify;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use board::{BeadView, Status, TaskView};
+pub use brief::{Brief, BriefQuery};
 pub use doctor::Finding;
 pub use flows::FlowView;
 pub use home::Home;
 pub use inbox::{Answer, Case};
 pub use init::Initialized;
 pub use job::Started;
+pub use maverick_store::{Filter, Readiness};
 pub use project::{Caller, Project};
+pub use queue::Story;
 pub use registry::{Engine, Programs};
 pub use run::{Parked, RunView};
 pub use stages::StageView;
+pub use transfer::{Import, ImportReport};
 pub use trust::{Consent, ProviderView};
 
 /// No lock here guards anything that a panic could leave half changed.

@@ -1,5 +1,7 @@
 //! Finding tasks, and the branches that they start from.
 
+use jiff::Timestamp;
+use maverick_core::bead::EPIC;
 use maverick_core::task::Task;
 use maverick_core::{BeadId, Error, Result, TaskName, text};
 use maverick_store::{Db, Filter};
@@ -99,6 +101,18 @@ pub(crate) fn task_or_new(
         name = TaskName::new(format!("{name}-{}", &text::digest(top.as_str())[..6]));
     }
     Ok(Task::new(name, top, base()?))
+}
+
+/// Closes the epics inside a task that a bead has finished, so that what waits for them can fly.
+/// The task's own epic closes when it lands.
+pub(crate) fn close_finished_epics(db: &Db, task: &Task, bead: &BeadId) -> Result<()> {
+    for above in db.lineage(bead)?.iter().take_while(|above| above.id != task.epic).skip(1) {
+        let is_ours = above.issue_type == EPIC && above.is_active() && !above.is_human();
+        if is_ours && !db.has_active_child(&above.id)? {
+            db.update_bead(&above.id, |epic| epic.close("Its beads are done", Timestamp::now()))?;
+        }
+    }
+    Ok(())
 }
 
 /// The branch that was asked for, or else the one that is checked out.

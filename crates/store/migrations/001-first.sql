@@ -17,15 +17,18 @@ CREATE TABLE beads (
     priority    INTEGER NOT NULL,
     issue_type  TEXT NOT NULL,
     assignee    TEXT NOT NULL,
-    created_at  INTEGER NOT NULL, -- nanoseconds
-    defer_until INTEGER,
+    age         INTEGER NOT NULL, -- grows with age, so that the order of lists is one row value
+    defer_until INTEGER,          -- nanoseconds
     set_apart   INTEGER NOT NULL, -- pinned or ephemeral
     body        TEXT NOT NULL
 ) STRICT;
 CREATE UNIQUE INDEX beads_by_id ON beads (project, id);
-CREATE INDEX beads_in_order ON beads (project, priority, created_at DESC, id);
-CREATE INDEX beads_by_status ON beads (project, status, priority, created_at DESC, id);
-CREATE INDEX beads_by_assignee ON beads (project, assignee, status) WHERE assignee != '';
+CREATE INDEX beads_in_order ON beads (project, priority, age, id);
+CREATE INDEX beads_active ON beads (project, priority, age, id)
+    WHERE status NOT IN ('closed', 'pinned');
+CREATE INDEX beads_by_status ON beads (project, status, priority, age, id);
+CREATE INDEX beads_by_assignee ON beads (project, assignee, priority, age, id)
+    WHERE assignee != '' AND status NOT IN ('closed', 'pinned');
 CREATE INDEX beads_deferred ON beads (project, defer_until) WHERE defer_until IS NOT NULL;
 
 CREATE TABLE edges (

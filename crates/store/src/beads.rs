@@ -8,6 +8,7 @@ use maverick_core::{BeadId, Error, Result};
 
 use crate::Db;
 use crate::db::{Json, nanoseconds};
+use crate::page::age;
 
 impl Db<'_> {
     pub fn find_bead(&self, id: &BeadId) -> Result<Option<Bead>> {
@@ -17,33 +18,34 @@ impl Db<'_> {
     pub fn bead(&self, id: &BeadId) -> Result<Bead> {
         self.find_bead(id)?.ok_or_else(|| {
             Error::not_found(format!("There is no bead `{id}`"))
-                .hint("See the open beads with `maverick brief`")
+                .hint("Find it with `maverick bead list` or `maverick bead search WORDS`")
         })
     }
 
     /// Adds a bead, or replaces the one with its id.
     pub fn put_bead(&self, bead: &Bead) -> Result<()> {
-        let number: Option<i64> = self.value(
-            "INSERT INTO beads (project, id, status, priority, issue_type, assignee, created_at,
+        self.execute(
+            "INSERT INTO beads (project, id, status, priority, issue_type, assignee, age,
                                 defer_until, set_apart, body)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
              ON CONFLICT (project, id) DO UPDATE SET
-                 status = ?3, priority = ?4, issue_type = ?5, assignee = ?6, created_at = ?7,
-                 defer_until = ?8, set_apart = ?9, body = ?10
-             RETURNING number",
+                 status = ?3, priority = ?4, issue_type = ?5, assignee = ?6, age = ?7,
+                 defer_until = ?8, set_apart = ?9, body = ?10",
             &[
                 &bead.id.as_str(),
                 &bead.status,
                 &bead.priority,
                 &bead.issue_type,
                 &bead.assignee,
-                &nanoseconds(bead.created_at.instant()),
+                &age(bead),
                 &bead.defer_until.as_ref().map(|time| nanoseconds(time.instant())),
                 &(bead.pinned || bead.ephemeral),
                 &Json(bead),
             ],
         )?;
         self.beads_changed.set(true);
+        let sql = "SELECT number FROM beads WHERE project = ?1 AND id = ?2";
+        let number: Option<i64> = self.value(sql, &[&bead.id.as_str()])?;
         self.index(number.unwrap_or_default(), bead)
     }
 
@@ -98,6 +100,12 @@ impl Db<'_> {
     pub fn dependents(&self, id: &BeadId) -> Result<Vec<BeadId>> {
         let sql = "SELECT bead FROM edges WHERE project = ?1 AND target = ?2 AND kind = 'blocks'";
         self.rows(sql, &[&id.as_str()], |row| Ok(BeadId::new(row.get::<_, String>(0)?)))
+    }
+
+    /// Writes every bead as a line of JSON, in order of id.
+    pub fn export(&self, to: &mut impl std::io::Write) -> Result<()> {
+        let sql = "SELECT body FROM beads WHERE project = ?1 ORDER BY id";
+        self.each_row(sql, &[], |row| Ok(writeln!(to, "{}", row.get_ref(0)?.as_str()?)?))
     }
 
     fn index(&self, number: i64, bead: &Bead) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use jiff::Timestamp;
-use maverick_core::{ProjectId, Result};
+use maverick_core::{BeadId, ProjectId, Result};
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSqlOutput, ValueRef};
 use rusqlite::{Connection, Row, Statement, ToSql};
 use serde::Serialize;
@@ -38,6 +38,22 @@ impl<'a> Db<'a> {
         let mut statement = self.connection.prepare_cached(sql)?;
         self.bind(&mut statement, values)?;
         Ok(statement.raw_query().mapped(read).collect::<Result<_, _>>()?)
+    }
+
+    /// For more rows than should be in memory at once.
+    pub(crate) fn each_row(
+        &self,
+        sql: &str,
+        values: Values,
+        mut take: impl FnMut(&Row) -> Result<()>,
+    ) -> Result<()> {
+        let mut statement = self.connection.prepare_cached(sql)?;
+        self.bind(&mut statement, values)?;
+        let mut rows = statement.raw_query();
+        while let Some(row) = rows.next()? {
+            take(row)?;
+        }
+        Ok(())
     }
 
     /// The first column of the first row.
@@ -81,6 +97,10 @@ impl<T: DeserializeOwned> FromSql for Json<T> {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
         serde_json::from_slice(value.as_bytes()?).map(Json).map_err(FromSqlError::other)
     }
+}
+
+pub(crate) fn id(row: &Row, column: usize) -> rusqlite::Result<BeadId> {
+    row.get::<_, String>(column).map(BeadId::new)
 }
 
 /// Times before 1678 and after 2262 sort first and last.

@@ -5,11 +5,15 @@
 
 mod beads;
 mod db;
+mod edit;
 mod ledger;
 mod open;
+mod page;
 mod projects;
 mod query;
 mod spend;
+#[cfg(test)]
+mod tests;
 mod work;
 
 use std::path::{Path, PathBuf};
@@ -21,7 +25,9 @@ use tokio::sync::watch;
 use tokio::task::block_in_place;
 
 pub use crate::db::Db;
+pub use crate::edit::Imported;
 pub use crate::ledger::Selection;
+pub use crate::page::Cursor;
 pub use crate::projects::ProjectRow;
 pub use crate::query::{Filter, Readiness};
 pub use crate::spend::Runs;

@@ -6,8 +6,8 @@ use maverick_core::{BeadId, Result};
 use rusqlite::ToSql;
 use rusqlite::types::Value;
 
-use crate::Db;
-use crate::db::{Json, nanoseconds};
+use crate::db::{Json, id, nanoseconds};
+use crate::{Cursor, Db};
 
 /// Every part that is given must hold. Lists are in order of priority, then newest first.
 #[derive(Clone, Debug, Default)]
@@ -16,12 +16,20 @@ pub struct Filter {
     /// Any of these.
     pub statuses: Vec<String>,
     pub assignee: Option<String>,
+    pub issue_type: Option<String>,
+    pub priority: Option<u32>,
+    /// All of these.
+    pub labels: Vec<String>,
+    pub any_label: Vec<String>,
+    /// Plain words, each of which starts a word of the bead's text.
+    pub words: Option<String>,
+    pub except: Option<BeadId>,
     /// Only work for agents: no epics, and nothing that is assigned.
     pub for_agents: bool,
     /// This bead and those below it, at any depth.
     pub under: Option<BeadId>,
     pub limit: Option<usize>,
-    pub offset: usize,
+    pub after: Option<Cursor>,
 }
 
 impl Filter {
@@ -41,6 +49,8 @@ pub enum Readiness {
     Ready,
     /// Ready, and for an agent: no epic, no assignee, and no open child.
     Flyable,
+    /// Active work that is neither flyable, nor in flight, nor in the inbox.
+    Grounded,
 }
 
 const ACTIVE: &str = "b.status NOT IN ('closed', 'pinned')";
@@ -94,18 +104,23 @@ impl Db<'_> {
     }
 
     pub fn bead_ids(&self, filter: &Filter) -> Result<Vec<BeadId>> {
-        self.select("b.id", filter, |row| Ok(BeadId::new(row.get::<_, String>(0)?)))
+        self.select("b.id", filter, |row| id(row, 0))
     }
 
     pub fn is_flyable(&self, id: &BeadId) -> Result<bool> {
         let mut query =
             Query::of(&Filter { readiness: Some(Readiness::Flyable), ..Filter::default() });
         let id = query.bind(id.to_string());
-        query.source.push_str(" INDEXED BY beads_by_id");
+        query.source = "beads b INDEXED BY beads_by_id".to_owned();
         let (from, values) = query.finish();
         Ok(self
             .value::<i64>(&format!("SELECT 1 {from} AND b.id = {id}"), &borrowed(&values))?
             .is_some())
+    }
+
+    pub fn has_active_child(&self, id: &BeadId) -> Result<bool> {
+        let sql = format!("SELECT NOT {CHILDLESS} FROM (SELECT ?2 AS id) b");
+        Ok(self.value(&sql, &[&id.as_str()])?.unwrap_or_default())
     }
 
     /// How many beads match, on all pages together.
@@ -133,11 +148,10 @@ impl Db<'_> {
              CROSS JOIN edges e ON e.project = ?1 AND e.bead = open.id
              WHERE +e.kind IN ('blocks', 'conditional-blocks')"
         );
-        let id = |row: &rusqlite::Row, index| row.get::<_, String>(index).map(BeadId::new);
         self.rows(&sql, &borrowed(&values), |row| Ok((id(row, 0)?, id(row, 1)?)))
     }
 
-    fn select<T>(
+    pub(crate) fn select<T>(
         &self,
         column: &str,
         filter: &Filter,
@@ -145,10 +159,9 @@ impl Db<'_> {
     ) -> Result<Vec<T>> {
         let mut query = Query::of(filter);
         let limit = query.bind(filter.limit.and_then(|n| i64::try_from(n).ok()).unwrap_or(-1));
-        let offset = query.bind(i64::try_from(filter.offset).unwrap_or(i64::MAX));
         let (from, values) = query.finish();
-        let order = "b.priority, b.created_at DESC, b.id";
-        let sql = format!("SELECT {column} {from} ORDER BY {order} LIMIT {limit} OFFSET {offset}");
+        let order = "b.priority, b.age, b.id";
+        let sql = format!("SELECT {column} {from} ORDER BY {order} LIMIT {limit}");
         self.rows(&sql, &borrowed(&values), read)
     }
 }
@@ -163,7 +176,7 @@ struct Query {
 impl Query {
     fn of(filter: &Filter) -> Self {
         let mut query = Self {
-            source: "beads b".to_owned(),
+            source: format!("beads b INDEXED BY {}", index_for(filter)),
             conditions: vec!["b.project = ?1".to_owned()],
             values: vec![nanoseconds(Timestamp::now()).into()],
         };
@@ -189,16 +202,60 @@ impl Query {
             }
             None => {}
         }
+        query.narrow(filter);
         query.conditions.extend(filter.for_agents.then(|| FOR_AGENTS.to_owned()));
-        query.conditions.extend(filter.readiness.map(|readiness| match readiness {
-            Readiness::Active => ACTIVE.to_owned(),
-            Readiness::Blocked => format!("{ACTIVE} AND EXISTS ({HOLD_UPS})"),
-            Readiness::Ready => format!("{AWAKE} AND NOT EXISTS ({HOLD_UPS})"),
-            Readiness::Flyable => {
-                format!("{AWAKE} AND {FOR_AGENTS} AND {CHILDLESS} AND NOT EXISTS ({HOLD_UPS})")
-            }
-        }));
+        if let Some(readiness) = filter.readiness {
+            query.conditions.push(ACTIVE.to_owned());
+            let flyable =
+                format!("{AWAKE} AND {FOR_AGENTS} AND {CHILDLESS} AND NOT EXISTS ({HOLD_UPS})");
+            query.conditions.extend(match readiness {
+                Readiness::Active => None,
+                Readiness::Blocked => Some(format!("EXISTS ({HOLD_UPS})")),
+                Readiness::Ready => Some(format!("{AWAKE} AND NOT EXISTS ({HOLD_UPS})")),
+                Readiness::Flyable => Some(flyable),
+                Readiness::Grounded => Some(format!(
+                    "b.issue_type != 'epic' AND b.assignee != 'human' AND NOT ({flyable})
+                     AND NOT (b.status = 'in_progress' AND b.assignee = ''
+                         AND b.id IN (SELECT bead FROM claims WHERE project = ?1))"
+                )),
+            });
+        }
         query
+    }
+
+    /// The conditions that people search by.
+    fn narrow(&mut self, filter: &Filter) {
+        if let Some(issue_type) = &filter.issue_type {
+            self.require("b.issue_type = ?", issue_type.clone());
+        }
+        if let Some(priority) = filter.priority {
+            self.require("b.priority = ?", priority);
+        }
+        if let Some(id) = &filter.except {
+            self.require("b.id != ?", id.to_string());
+        }
+        let any = Some(&filter.any_label[..]).filter(|labels| !labels.is_empty());
+        for labels in filter.labels.chunks(1).chain(any) {
+            self.require(
+                "EXISTS (SELECT 1 FROM labels WHERE bead = b.number
+                         AND label IN (SELECT value FROM json_each(?)))",
+                serde_json::Value::from(labels).to_string(),
+            );
+        }
+        if let Some(words) = &filter.words {
+            let matches = "b.number IN (SELECT rowid FROM bead_text WHERE bead_text MATCH ?)";
+            self.require(matches, phrases(words));
+        }
+        if let Some(Cursor { priority, age, id }) = &filter.after {
+            let place = [self.bind(*priority), self.bind(*age), self.bind(id.to_string())];
+            self.conditions.push(format!("(b.priority, b.age, b.id) > ({})", place.join(", ")));
+        }
+    }
+
+    /// Adds a condition, in which `?` stands for the value.
+    fn require(&mut self, condition: &str, value: impl Into<Value>) {
+        let placeholder = self.bind(value);
+        self.conditions.push(condition.replace('?', &placeholder));
     }
 
     /// Adds a value, and gives its placeholder.
@@ -210,6 +267,24 @@ impl Query {
     fn finish(self) -> (String, Vec<Value>) {
         (format!("FROM {} WHERE {}", self.source, self.conditions.join(" AND ")), self.values)
     }
+}
+
+/// The narrowest index that holds the list in order, so that a page reads little beyond itself.
+fn index_for(filter: &Filter) -> &'static str {
+    match (filter.readiness, filter.assignee.as_deref()) {
+        (Some(_), Some(assignee)) if !assignee.is_empty() => "beads_by_assignee",
+        _ if filter.statuses.len() == 1 => "beads_by_status",
+        (Some(_), _) => "beads_active",
+        (None, _) => "beads_in_order",
+    }
+}
+
+/// Each word as a quoted prefix, so that none is read as the syntax of a search.
+fn phrases(words: &str) -> String {
+    let words = words.split(|c: char| c.is_whitespace() || c.is_control());
+    let words = words.filter(|word| word.contains(char::is_alphanumeric));
+    let phrases: Vec<_> = words.map(|word| format!("\"{}\"*", word.replace('"', " "))).collect();
+    if phrases.is_empty() { "\"\"".to_owned() } else { phrases.join(" ") }
 }
 
 fn borrowed(values: &[Value]) -> Vec<&dyn ToSql> {

@@ -55,7 +55,7 @@ impl Db<'_> {
     pub fn release_from_flight(&self, bead: &BeadId) -> Result<()> {
         self.execute("DELETE FROM claims WHERE project = ?1 AND bead = ?2", &[&bead.as_str()])?;
         let reopened = self.update_bead(bead, |bead| {
-            if bead.status == status::IN_PROGRESS && bead.assignee.is_empty() {
+            if bead.is_with_agents() {
                 bead.set_status(status::OPEN, Timestamp::now());
             }
         });

@@ -28,6 +28,9 @@ impl ProjectService for Api {
                 created: made.created,
                 project_type,
                 commands: commands.collect(),
+                bd_export: crate::wire::or_empty(
+                    made.bd_export.as_ref().map(|path| path.display()),
+                ),
             })
         })
         .await

@@ -36,6 +36,7 @@ impl ToWire for BeadView {
     fn to_wire(self) -> v1::Bead {
         let bead = self.bead;
         let parent = bead.parent().map(ToString::to_string);
+        let external_ref = bead.external_ref().to_owned();
         let dependencies = bead.dependencies.into_iter().map(|edge| v1::Dependency {
             issue_id: bead.id.to_string(),
             depends_on_id: edge.depends_on_id.to_string(),
@@ -71,6 +72,9 @@ impl ToWire for BeadView {
             blocked_by: strings(self.blocked_by),
             file_scope: Some(bead.work.file_scope.to_wire()),
             verification: bead.work.verification,
+            complexity: or_empty(bead.work.complexity),
+            created_by: bead.created_by,
+            external_ref,
         }
     }
 }

@@ -5,6 +5,7 @@ mod board;
 mod inbox;
 mod jobs;
 mod orders;
+pub(crate) mod queue;
 
 use std::fmt::Display;
 

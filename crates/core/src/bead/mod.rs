@@ -1,16 +1,20 @@
 //! A node of the work graph. Its JSON is bd's, so one type serves storage, import and export.
 
+pub mod deadlock;
+mod edit;
+pub mod jsonl;
 mod time;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub use self::edit::Edit;
 pub use self::time::Time;
 use crate::inbox::Ask;
 use crate::plan::{AcceptanceCriterion, WorkUnit};
 use crate::scope::FileScope;
-use crate::{BeadId, text};
+use crate::{BeadId, Error, Result, text};
 
 /// The statuses that Maverick gives a meaning to. Any other is kept as it is.
 pub mod status {
@@ -19,6 +23,8 @@ pub mod status {
     pub const DEFERRED: &str = "deferred";
     pub const CLOSED: &str = "closed";
     pub const PINNED: &str = "pinned";
+    /// Those that a person can set.
+    pub const ALL: &[&str] = &[OPEN, IN_PROGRESS, "blocked", DEFERRED, CLOSED, PINNED, "hooked"];
 }
 
 /// The edge types that Maverick makes. Any other is kept as it is.
@@ -27,13 +33,43 @@ pub mod edge {
     /// From the child to the parent.
     pub const PARENT: &str = "parent-child";
     pub const DISCOVERED_FROM: &str = "discovered-from";
+    pub const WAITS_FOR: &str = "waits-for";
     /// The types that can hold a bead up.
-    pub const BLOCKING: &[&str] = &[BLOCKS, "conditional-blocks", "waits-for"];
+    pub const BLOCKING: &[&str] = &[BLOCKS, "conditional-blocks", WAITS_FOR];
+    /// Those that a person can add.
+    pub const ALL: &[&str] = &[
+        BLOCKS,
+        PARENT,
+        "conditional-blocks",
+        WAITS_FOR,
+        DISCOVERED_FROM,
+        "related",
+        "relates-to",
+        "tracks",
+        "caused-by",
+        "validates",
+        "supersedes",
+        "duplicates",
+    ];
 }
 
 /// The assignee of the beads that make up the inbox.
 pub const HUMAN: &str = "human";
 pub const EPIC: &str = "epic";
+
+/// The most bytes of JSON in one bead.
+pub const MAX_BEAD: usize = 8 << 20;
+const MAX_ID: usize = 255;
+
+/// An id is any short text on one line.
+pub fn check_id(id: &BeadId) -> Result<()> {
+    let id = id.as_str();
+    if id.trim().is_empty() || id.len() > MAX_ID || id.contains(char::is_control) {
+        return Err(Error::usage(format!("`{}` cannot be a bead's id", text::headline(id, 60)))
+            .hint(format!("Use up to {MAX_ID} bytes of text on one line")));
+    }
+    Ok(())
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Bead {
@@ -122,7 +158,7 @@ pub struct Work {
 }
 
 impl Work {
-    fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }
 }
@@ -193,6 +229,15 @@ impl Bead {
 
     pub fn is_human(&self) -> bool {
         self.assignee == HUMAN
+    }
+
+    /// Whether a flight that has claimed it may keep it: no person has closed, deferred or taken it.
+    pub fn is_with_agents(&self) -> bool {
+        self.status == status::IN_PROGRESS && self.assignee.is_empty()
+    }
+
+    pub fn external_ref(&self) -> &str {
+        self.other.get("external_ref").and_then(Value::as_str).unwrap_or_default()
     }
 
     pub fn parent(&self) -> Option<&BeadId> {

@@ -4,7 +4,6 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::future::OptionFuture;
-use maverick_core::bead::status;
 use maverick_core::ledger::Event;
 use maverick_core::{BeadId, Error, ErrorKind, Result, TaskName, schedule};
 use maverick_store::{Db, Filter, Readiness, Selection};
@@ -169,7 +168,7 @@ impl Dispatcher {
     fn recall_withdrawn(&self, db: &Db) -> Result<()> {
         for (id, _) in self.beads.values() {
             let bead = db.bead(id)?;
-            if bead.status != status::IN_PROGRESS || !bead.assignee.is_empty() {
+            if !bead.is_with_agents() {
                 self.flight.job.project.airspace.recall(id);
             }
         }

@@ -1,7 +1,7 @@
 //! A bead's last step: through the merge queue, or back to its agent with the branch's new work.
 
 use maverick_core::progress::{Outcome, Setback, Step};
-use maverick_core::{Result, text};
+use maverick_core::{Error, Result, text};
 use maverick_gates::detect::is_lockfile;
 use maverick_vcs::Commit;
 
@@ -38,8 +38,12 @@ impl Journey {
                 let (commit, verified) = (cleared.commit().cloned(), cleared.verified);
                 if let Some(commit) = commit.clone() {
                     self.progress.step = Step::Merging { commit, verified };
-                    self.save(|_| Ok(()))?;
                 }
+                // A person's change either comes before this, or is refused for coming too late.
+                let id = self.bead.id.clone();
+                self.save(|db| {
+                    db.bead(&id)?.is_with_agents().then_some(()).ok_or_else(Error::interrupted)
+                })?;
                 self.job.unless_stopped(async {}).await?;
                 cleared.merge(&self.job, &self.task).await?;
                 self.progress.step = Step::Merged { commit, verified };

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use maverick_core::bead::{Bead, status};
+use maverick_core::bead::{Bead, EPIC, status};
 use maverick_core::job::{Brief, FlightOrder, FlightReport, MergedBead};
 use maverick_core::ledger::Event;
 use maverick_core::{BeadId, Error, JobId, Result, text};
@@ -68,9 +68,9 @@ pub(crate) fn why_not_flying(db: &Db, bead: &Bead) -> Result<Option<String>> {
         return Ok(Some(format!("assigned to {}", bead.assignee)));
     }
     if !db.is_flyable(&bead.id)? {
-        let own = db.count(&Filter { for_agents: false, ..Filter::unfinished(Some(&bead.id)) })?;
         return Ok(Some(match bead.status.as_str() {
-            status::OPEN if own > 1 => "waits for its children".to_owned(),
+            status::OPEN if db.has_active_child(&bead.id)? => "waits for its children".to_owned(),
+            status::OPEN if bead.issue_type == EPIC => "an epic with no open children".to_owned(),
             status::OPEN => "set aside".to_owned(),
             status => status.replace('_', " "),
         }));
