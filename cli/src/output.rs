@@ -189,9 +189,27 @@ pub(crate) fn one_line(text: &str) -> String {
     clean(&text.replace(['\n', '\t'], " "))
 }
 
-/// Where JSON that is already text goes.
-pub(crate) fn json_writer() -> impl Write {
-    io::stdout()
+/// Standard output, for lines of JSON that arrive in pieces. A terminal gets them escaped.
+pub(crate) fn json_writer() -> Box<dyn Write> {
+    if Term::stdout().is_term() { Box::new(Escaped(Vec::new())) } else { Box::new(io::stdout()) }
+}
+
+/// Holds the start of a line until its end arrives.
+struct Escaped(Vec<u8>);
+
+impl Write for Escaped {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.extend_from_slice(bytes);
+        if let Some(end) = self.0.iter().rposition(|byte| *byte == b'\n') {
+            write_out(&safe_json(String::from_utf8_lossy(&self.0[..end]).into_owned()));
+            self.0.drain(..=end);
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 fn json_line(data: &impl Serialize) -> String {

@@ -44,6 +44,7 @@ impl Db<'_> {
             ],
         )?;
         self.beads_changed.set(true);
+        // `RETURNING` would open a savepoint, and the text index writes itself out at each one.
         let sql = "SELECT number FROM beads WHERE project = ?1 AND id = ?2";
         let number: Option<i64> = self.value(sql, &[&bead.id.as_str()])?;
         self.index(number.unwrap_or_default(), bead)
