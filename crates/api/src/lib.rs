@@ -9,7 +9,7 @@ pub use connect::{Connection, Endpoint, Startup, VERSION};
 pub use paths::Paths;
 
 /// The messages and services of `maverick.v1`.
-#[expect(clippy::large_enum_variant, reason = "generated code")]
+#[allow(clippy::large_enum_variant, reason = "generated code")]
 pub mod v1 {
     tonic::include_proto!("maverick.v1");
 
