@@ -80,9 +80,8 @@ impl Review {
         }
         match (&self.bead, cases.first()) {
             (Some(_), Some(case)) => out.data(case, |_| {}),
-            _ => out.data(&cases, |_| {
-                ids.is_empty().then(|| out.line("Nothing waits for you")).unwrap_or_default()
-            }),
+            _ if ids.is_empty() => out.data(&cases, |_| out.line("Nothing waits for you")),
+            _ => out.data(&cases, |_| {}),
         }
         // Where nobody could be asked, the inbox as a whole still waits.
         if self.bead.is_none() && !ids.is_empty() && !ask::is_interactive() && !out.is_json() {

@@ -1,5 +1,6 @@
 //! One bead, and all that has happened to it.
 
+use maverick_api::v1::get_bead_response::Criterion;
 use maverick_api::v1::{Bead, Dependency, Event};
 use serde::Serialize;
 
@@ -15,6 +16,7 @@ pub(crate) struct Story {
     pub(crate) dependents: Vec<Dependency>,
     pub(crate) more_dependents: bool,
     pub(crate) story: Vec<Event>,
+    pub(crate) checklist: Vec<Criterion>,
 }
 
 pub(crate) fn tell(out: Output, found: &Story) {
@@ -39,7 +41,9 @@ pub(crate) fn tell(out: Output, found: &Story) {
     out.table([""; 2], facts.map(|(name, value)| [name.to_owned(), one_line(&value)]));
     section(out, "Description", &bead.description);
     section(out, "Design", &bead.design);
-    section(out, "Acceptance criteria", &bead.acceptance_criteria);
+    let item =
+        |item: &Criterion| format!("[{}] {}\n", if item.ticked { 'x' } else { ' ' }, item.text);
+    section(out, "Acceptance criteria", &found.checklist.iter().map(item).collect::<String>());
     section(out, "Verification", &bead.verification.join("\n"));
     section(out, "Notes", &bead.notes);
     edges(out, found);

@@ -136,6 +136,10 @@ fn check_finished(db: &Db, task: &Task) -> Result<()> {
             Some(human) => {
                 (ErrorKind::Waiting, format!("Decide with `maverick review {}`", human.id))
             }
+            None if open.iter().all(|bead| !bead.assignee.is_empty()) => (
+                ErrorKind::Waiting,
+                "They are assigned to people. Close each with `maverick bead close`".to_owned(),
+            ),
             None => (ErrorKind::Failed, format!("Finish them with `maverick fly --epic {name}`")),
         };
         let error = Error::new(

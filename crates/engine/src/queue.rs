@@ -15,6 +15,8 @@ pub struct Story {
     pub dependents: Vec<(String, BeadId)>,
     pub more_dependents: bool,
     pub entries: Vec<Entry>,
+    /// Each acceptance criterion, and whether an agent has ticked it.
+    pub checklist: Vec<(String, bool)>,
 }
 
 const MAX_DEPENDENTS: u32 = 200;
@@ -45,7 +47,10 @@ impl Project {
             let more_dependents = dependents.len() > MAX_DEPENDENTS as usize;
             dependents.truncate(MAX_DEPENDENTS as usize);
             let entries = db.entries(Selection::Bead(id))?;
-            Ok(Story { view, dependents, more_dependents, entries })
+            let ticked = db.progress(id)?.map(|progress| progress.ticked).unwrap_or_default();
+            let items = view.bead.checklist().into_iter().zip(1..);
+            let checklist = items.map(|(item, number)| (item, ticked.contains(&number))).collect();
+            Ok(Story { view, dependents, more_dependents, entries, checklist })
         })
     }
 }

@@ -83,6 +83,11 @@ impl ToWire for Story {
         v1::GetBeadResponse {
             bead: Some(self.view.to_wire()),
             dependents: dependents.collect(),
+            checklist: self
+                .checklist
+                .into_iter()
+                .map(|(text, ticked)| v1::get_bead_response::Criterion { text, ticked })
+                .collect(),
             more_dependents: self.more_dependents,
             story: all(self.entries),
         }

@@ -32,7 +32,7 @@ impl Show {
 
 pub(super) async fn fetch(client: &Client, id: String) -> Result<Story> {
     let request = GetBeadRequest { project: client.project(), id };
-    let GetBeadResponse { bead, dependents, more_dependents, story } =
+    let GetBeadResponse { bead, dependents, more_dependents, story, checklist } =
         client.beads().get_bead(request).await?.into_inner();
-    Ok(Story { bead: bead.unwrap_or_default(), dependents, more_dependents, story })
+    Ok(Story { bead: bead.unwrap_or_default(), dependents, more_dependents, story, checklist })
 }

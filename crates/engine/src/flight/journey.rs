@@ -267,7 +267,6 @@ impl Journey {
         self.save(|db| {
             inbox::close_with_predecessors(db, &bead.id, &reason)?;
             db.release_from_flight(&bead.id)?;
-            tasks::close_finished_epics(db, &task, &bead.id)?;
             if !progress.objections.is_empty()
                 && !progress.waived.contains(maverick_core::progress::REVIEW)
             {

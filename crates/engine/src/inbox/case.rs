@@ -44,11 +44,13 @@ impl Project {
         let mut case = self.store.read(|db| Case::read(db, id))?;
         if let Some(change) = case.human.ask.as_ref().and_then(|ask| ask.change.as_ref()) {
             let repo = self.repo(caller).await?;
-            let (stat, diff) = tokio::try_join!(
-                repo.stat(&change.from, &change.to),
-                repo.diff(&change.from, &change.to)
-            )?;
-            (case.stat, case.diff) = (stat, text::excerpt(&diff, MAX_DIFF));
+            let (stat, diff) =
+                (repo.stat(&change.from, &change.to), repo.diff(&change.from, &change.to));
+            // An imported bead may name commits that are not here.
+            (case.stat, case.diff) = match tokio::try_join!(stat, diff) {
+                Ok((stat, diff)) => (stat, text::excerpt(&diff, MAX_DIFF)),
+                Err(error) => (String::new(), format!("The change cannot be shown: {error}")),
+            };
         }
         Ok(case)
     }

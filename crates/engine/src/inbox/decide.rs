@@ -5,7 +5,7 @@ use maverick_core::bead::{Bead, Work, edge};
 use maverick_core::inbox::{AskKind, Decision, Verb};
 use maverick_core::ledger::{Event, Subject};
 use maverick_core::progress::{Progress, Step};
-use maverick_core::{BeadId, Error, Result, text};
+use maverick_core::{BeadId, Error, ErrorKind, Result, text};
 use maverick_store::Db;
 
 use super::Case;
@@ -29,9 +29,13 @@ impl Project {
         let ask = self.store.read(|db| db.bead(id))?.ask;
         if let Some(ask) = ask.filter(|_| answer.verb != Verb::Defer)
             && let AskKind::Approval { flow, content, .. } = &ask.kind
-            && self.content(flow, &ask.task, &self.repo(caller).await?).await?.digest != *content
         {
-            return Err(flows::outdated(flow, &ask.task));
+            match self.content(flow, &ask.task, &self.repo(caller).await?).await {
+                Ok(now) if now.digest != *content => return Err(flows::outdated(flow, &ask.task)),
+                // The question about a task that is not here can still be put away.
+                Err(error) if error.kind != ErrorKind::NotFound => return Err(error),
+                _ => {}
+            }
         }
         self.store.write(|db| record(db, id, &answer, Some(&caller.name)))
     }

@@ -14,6 +14,7 @@ use maverick_store::{Db, Filter, Readiness};
 pub use self::case::Case;
 pub use self::decide::Answer;
 pub(crate) use self::decide::record;
+use crate::tasks;
 
 /// Makes a human bead. Where the question holds up the bead that it is about, that bead waits.
 pub(crate) fn ask(
@@ -78,7 +79,7 @@ pub(crate) fn holding(db: &Db, task: &Task) -> Result<Vec<Bead>> {
     Ok(humans)
 }
 
-/// Closes a bead, and the unmerged ones that it took over.
+/// Closes a bead, the unmerged ones that it took over, and the epics that it finishes.
 pub(crate) fn close_with_predecessors(db: &Db, bead: &BeadId, reason: &str) -> Result<()> {
     let mut closing = Some(bead.clone());
     while let Some(id) = closing {
@@ -91,5 +92,5 @@ pub(crate) fn close_with_predecessors(db: &Db, bead: &BeadId, reason: &str) -> R
             .filter(Bead::is_active)
             .map(|bead| bead.id);
     }
-    Ok(())
+    tasks::task_of(db, bead)?.map_or(Ok(()), |task| tasks::close_finished_epics(db, &task, bead))
 }
