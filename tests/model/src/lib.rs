@@ -18,6 +18,7 @@ mod agent;
 mod answer;
 mod history;
 mod login;
+mod plant;
 mod step;
 
 use std::net::{Ipv4Addr, SocketAddr};
@@ -33,6 +34,7 @@ use tokio::sync::oneshot;
 pub use crate::agent::{Agent, KEY, assert_only_loopback};
 use crate::history::Entry;
 pub use crate::login::{FileLogin, RENEWED};
+pub use crate::plant::{Plant, plant_approvals};
 use crate::step::Move;
 pub use crate::step::Step;
 
