@@ -209,9 +209,7 @@ impl Checks {
         let output = [finished.stdout.trim_end(), finished.stderr.trim_end(), &ending];
         let mut output =
             output.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n");
-        if let Some(hint) =
-            maverick_sandbox::denial_hint(&output).filter(|_| confined.sandbox.is_confined())
-        {
+        for hint in confined.hints(&output) {
             output = format!("{output}\n{hint}");
         }
         Ok((gate.failure(job.secrets(&self.settings).mask(&output)), seconds))

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use maverick_core::{Environment, Result};
-use maverick_sandbox::{Network, Policy, Sandbox};
+use maverick_core::{Environment, Result, text};
+use maverick_sandbox::{Network, Policy, Sandbox, denial_hint, is_credential};
 use tempfile::TempDir;
 
 use crate::job::Job;
@@ -15,6 +15,8 @@ pub(crate) struct Confinement {
     pub(crate) policy: Policy,
     /// The user's variables, less credentials, with caches of our own.
     pub(crate) env: Environment,
+    /// The names of the user's variables that look like credentials, and are left out.
+    withheld: Vec<String>,
     temp: TempDir,
 }
 
@@ -94,8 +96,7 @@ impl Job {
             let ours = name.starts_with("MAVERICK_")
                 || name.starts_with("GIT_")
                 || DROPPED.contains(&name);
-            grants.env.iter().any(|granted| granted == name)
-                || !(ours || maverick_sandbox::is_credential(name))
+            grants.env.iter().any(|granted| granted == name) || !(ours || is_credential(name))
         });
         if matches!(occupant, Occupant::Builder | Occupant::Gate) {
             policy.writable.extend(granted(&grants.write));
@@ -107,7 +108,11 @@ impl Job {
         env.set("XDG_RUNTIME_DIR", temp.path().to_string_lossy());
         env.set("GIT_OPTIONAL_LOCKS", "0");
         env.set("NO_COLOR", "1");
-        Ok(Confinement { sandbox, policy, env, temp })
+        let own = self.env();
+        let names = own.iter().map(|(name, _)| name);
+        let withheld = names.filter(|name| env.get(name).is_none() && is_credential(name));
+        let withheld = withheld.map(str::to_owned).collect();
+        Ok(Confinement { sandbox, policy, env, withheld, temp })
     }
 
     fn use_own_caches(&self, env: &mut Environment) -> Result<PathBuf> {
@@ -161,5 +166,47 @@ impl Confinement {
     /// A private folder that goes away with the confinement.
     pub(crate) fn scratch(&self) -> &Path {
         self.temp.path()
+    }
+
+    /// The settings that would grant what a failed command's output complains of.
+    pub(crate) fn hints(&self, output: &str) -> Vec<String> {
+        let confined = [denial_hint(output), self.hidden_hint(output), self.server_hint(output)];
+        let confined = confined.into_iter().filter(|_| self.sandbox.is_confined());
+        confined.chain([self.variable_hint(output)]).flatten().collect()
+    }
+
+    /// A hidden path may look missing, which reads like no denial.
+    fn hidden_hint(&self, output: &str) -> Option<String> {
+        let Policy { hidden, readable, writable, .. } = &self.policy;
+        // Any stack trace names the workspace, which lies in a hidden folder.
+        let is_shut = |path: &&PathBuf| {
+            !readable.iter().chain(writable).any(|open| open.starts_with(path)) && path.exists()
+        };
+        let paths = hidden.iter().filter(is_shut).map(|path| path.components().as_path());
+        let named = paths.map(Path::to_string_lossy).find(|path| output.contains(&**path))?;
+        Some(format!("The sandbox hides `{named}`: add it to `sandbox.read` in `maverick.yaml`"))
+    }
+
+    fn server_hint(&self, output: &str) -> Option<String> {
+        let lower = output.to_lowercase();
+        let signs = [
+            "connection refused",
+            "econnrefused",
+            "couldn't connect to server",
+            "could not connect to server",
+        ];
+        let is_refused = signs.iter().any(|sign| lower.contains(sign));
+        (is_refused && self.policy.network == Network::Loopback).then(|| {
+            "If the server runs outside the gate, set `sandbox.network: true` in `maverick.yaml`".into()
+        })
+    }
+
+    fn variable_hint(&self, output: &str) -> Option<String> {
+        let words = || output.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        let named = self.withheld.iter().filter(|name| words().any(|word| word == *name));
+        let names = text::quoted(named);
+        (!names.is_empty()).then(|| {
+            format!("Credentials are withheld: add {names} to `sandbox.env` in `maverick.yaml`")
+        })
     }
 }
