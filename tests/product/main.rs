@@ -2,6 +2,7 @@
 //! and git is ignored by default, and `.ci/run` runs it.
 #![expect(clippy::unwrap_used, reason = "a test stops at the first surprise")]
 
+mod agents;
 mod by_hand;
 mod crashes;
 mod daemon;
@@ -14,9 +15,12 @@ mod merge_queue;
 mod overnight;
 mod pipeline;
 mod power;
+mod projects;
 mod providers;
 mod queue;
+mod real;
 mod remote;
+mod sandbox;
 mod shape;
 mod terminal;
 mod transfer;

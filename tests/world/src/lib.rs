@@ -42,6 +42,14 @@ pub fn programs() -> PathBuf {
     std::env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned()
 }
 
+/// A program on the test's own PATH.
+#[track_caller]
+pub fn on_path(name: &str) -> PathBuf {
+    let path = std::env::var_os("PATH").unwrap();
+    let found = std::env::split_paths(&path).map(|folder| folder.join(name)).find(|p| p.is_file());
+    found.unwrap_or_else(|| panic!("`{name}` is not on PATH"))
+}
+
 impl Default for World {
     fn default() -> Self {
         Self::new()
@@ -67,19 +75,14 @@ impl World {
     pub fn bare() -> Self {
         let folder = tempfile::Builder::new().prefix("mv-").tempdir().unwrap();
         let top = folder.path().canonicalize().unwrap();
-        for name in ["user", "shop", "agent"] {
+        for name in ["user", "shop", "agent", "bin"] {
             std::fs::create_dir(top.join(name)).unwrap();
         }
         let identity =
             "[user]\nname = Tester\nemail = tester@example.com\n[init]\ndefaultBranch = main\n";
         std::fs::write(top.join("user/.gitconfig"), identity).unwrap();
-        // Only the folders of git and the shell: no agent of this machine's is ever found.
-        let path = std::env::var_os("PATH").unwrap();
-        let git =
-            std::env::split_paths(&path).map(|folder| folder.join("git")).find(|git| git.is_file());
-        std::fs::create_dir(top.join("bin")).unwrap();
-        std::os::unix::fs::symlink(git.unwrap(), top.join("bin/git")).unwrap();
         let text = |name: &str| top.join(name).display().to_string();
+        // Only the system's folders and what a test adds: no agent of this machine's is ever found.
         let env = [
             ("PATH", format!("{}:/usr/bin:/bin", text("bin"))),
             ("HOME", text("user")),
@@ -90,6 +93,7 @@ impl World {
         ];
         let env = Mutex::new(env.map(|(name, value)| (name.to_owned(), value)).into());
         let world = Self { director: Director::start(&top.join("agent/script.json")), folder, env };
+        world.add_program(&on_path("git"));
         world.git("init -q");
         world
     }
@@ -125,6 +129,12 @@ impl World {
         self.plan_units(units);
         self.run_with_input(&format!("plan generate {task} --from-prd -"), "Add the files.").ok();
         self.json(&format!("refuel {task}"))["epic"].as_str().unwrap().to_owned()
+    }
+
+    /// Puts a program on the world's PATH.
+    pub fn add_program(&self, program: &Path) {
+        let link = self.path("bin").join(program.file_name().unwrap());
+        std::os::unix::fs::symlink(program, link).unwrap();
     }
 
     /// Sets a variable for every later command.
