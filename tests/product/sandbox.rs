@@ -62,9 +62,6 @@ fn world(backend: &str) -> World {
     world
 }
 
-/// Settings whose only gate is `sh gate.sh`.
-const GATED: &str = "validation: {test_cmd: [sh, gate.sh]}";
-
 /// What a script prints when an agent at `full` runs it, and when a gate does.
 fn run_as_agent_and_gate(world: &World, settings: &str, script: &str) -> [String; 2] {
     world.commit(&[("script.sh", script)]);
@@ -163,7 +160,7 @@ fn no_process_of_the_daemons_can_call_it(backend: &str) {
         let assumption = call("record_assumption", json!({"assumption": "Prices are in euros"}));
         cue.builds("a").then_some(assumption).into_iter().chain(cue.usual()).collect()
     });
-    world.run("fly");
+    world.run("fly").says("Prices are in euros");
     let waiting = || {
         let beads = world.json("brief --all");
         let human = beads.as_array().unwrap().iter().find(|bead| bead["assignee"] == "human");
@@ -173,7 +170,6 @@ fn no_process_of_the_daemons_can_call_it(backend: &str) {
 
     let socket = world.path("maverick/maverick.sock").display().to_string();
     let commands = [
-        // APPROVE
         "agent trust codex --yes".to_owned(),
         "allow --yes".to_owned(),
         "land done --yes".to_owned(),
@@ -251,7 +247,7 @@ fn each_denial_names_the_setting_that_grants_it(backend: &str) {
     ];
     let gate = needs.map(|(.., line)| line).join("\n");
     world.commit(&[("gate.sh", &format!("set -e\n{gate}\n"))]);
-    world.configure(GATED);
+    world.configure("validation: {test_cmd: [sh, gate.sh]}");
 
     let mut flight = world.run("fly");
     let mut granted = Vec::new();
