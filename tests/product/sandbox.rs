@@ -170,6 +170,7 @@ fn no_process_of_the_daemons_can_call_it(backend: &str) {
 
     let socket = world.path("maverick/maverick.sock").display().to_string();
     let commands = [
+        format!("review {} --approve", before["id"].as_str().unwrap()),
         "agent trust codex --yes".to_owned(),
         "allow --yes".to_owned(),
         "land done --yes".to_owned(),
@@ -190,6 +191,10 @@ fn no_process_of_the_daemons_can_call_it(backend: &str) {
     assert_eq!(waiting(), before);
     assert!(!world.read(".maverick/config.json").contains("codex"));
     assert!(!world.repo().join("a.txt").exists());
+
+    for command in &commands {
+        world.run(command).ok();
+    }
 }
 
 #[test]
