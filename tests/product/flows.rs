@@ -22,8 +22,9 @@ fn an_approval_is_a_human_bead_and_lapses_when_its_content_changes() {
     world.run(&format!("review {human}")).ok().says("+a");
 
     commit_to_the_task(&world);
-    world.run(&format!("review {human} --approve")).exits(1).says("has changed since");
     world.run("flow approve ship t human-review").exits(1).says("has changed since");
+    world.run(&format!("review {human} --approve")).exits(1).says("has changed since");
+    assert!(world.inbox().is_empty());
     world.run("flow run ship t").exits(3);
     world.run("flow approve ship t human-review").ok();
     world.run("flow run ship t").ok().says("by tester");
@@ -89,4 +90,44 @@ fn what_a_project_adds_to_build_and_ship_is_enforced() {
     world.run("land --yes").exits(3).says("lacks the approval `legal`");
     world.run("flow approve ship t legal").ok();
     world.run("land --yes").ok();
+}
+
+#[test]
+fn land_marks_an_auto_approval_and_takes_none_once_that_is_off() {
+    let world = flown();
+    world
+        .write(".maverick/flows/ship.yaml", "gates: [{name: legal, approval: Has legal seen it?}]");
+    world.run("flow auto-approve ship on").ok();
+    world.run("flow run ship t").ok();
+    world.run("land --dry-run").ok().says("`legal` was auto-approved");
+    world.run("flow auto-approve ship off").ok();
+    world.run("land --yes").exits(3).says("lacks the approval `legal`");
+}
+
+#[test]
+fn a_merge_takes_the_question_about_the_old_branch_out_of_the_inbox() {
+    let world = World::new();
+    world.refuel("t", &[unit("a"), unit("b").after("a")]);
+    world.run("fly --max-beads 1").ok();
+    world.run("flow run ship t").exits(3);
+    world.run("fly").ok();
+}
+
+#[test]
+fn a_rejected_plan_makes_no_bead() {
+    let world = World::new();
+    world.run_with_input("plan generate t --from-prd -", "Files.").ok();
+    world.run("flow run spec t").exits(3);
+    world
+        .run(&format!("review {} --reject 'Cover paging'", world.inbox()[0]))
+        .ok()
+        .never_says("which made");
+    world.run("flow run spec t").exits(1).says("Cover paging").says("Edit it in");
+}
+
+#[test]
+fn a_flow_that_no_agent_can_mend_points_at_its_escalation() {
+    let world = flown();
+    world.write(".maverick/flows/release.yaml", "gates: [{name: never, run: 'false'}]");
+    world.run("flow run release t --agent").exits(3).says("maverick review");
 }

@@ -224,3 +224,47 @@ fn notifications_are_batched_and_hold_no_ones_words() {
     assert!(!heard.contains("private words") && !heard.contains("Add a"), "{heard}");
     assert!(cfg!(target_os = "macos") || world.read("../user/desktop").contains("2 beads merged"));
 }
+
+#[test]
+fn a_waiver_covers_only_what_the_person_saw() {
+    let world = World::new();
+    world.refuel("t", &[unit("a").scope("protect", "base.txt").scope("protect", "test.sh")]);
+    world.agent(|cue| {
+        if cue.builds("a") { vec![write("base.txt", "seen"), submit("Done")] } else { cue.usual() }
+    });
+    world.run("fly").exits(3);
+    world.run(&format!("review {} --waive scope", world.inbox()[0])).ok();
+    world.agent(|cue| {
+        if cue.builds("a") {
+            vec![write("test.sh", "true"), submit("Done")]
+        } else {
+            reject("More")
+        }
+    });
+    world.run("fly").exits(3);
+    world.run(&format!("review {}", world.inbox()[0])).ok().says("must not change `test.sh`.");
+}
+
+#[test]
+fn only_a_check_that_exists_can_be_disputed() {
+    let world = World::new();
+    world.refuel("t", &[unit("a")]);
+    world.agent(|cue| {
+        let disputes = ["tests", "review"]
+            .map(|check| call("dispute", json!({"check": check, "reason": "No"})));
+        disputes.into_iter().filter(|_| cue.builds("a")).chain(cue.usual()).collect()
+    });
+    world.run("fly").ok().says("Merged 1 bead");
+}
+
+#[test]
+fn a_note_is_never_used_up_by_a_refusal_or_dropped_and_an_instruction_lasts() {
+    let world = World::new();
+    world.refuel("t", &[unit("a")]);
+    world.run("loop run t --resume --note Hello").exits(1).says("would reach nobody");
+    world.agent(stubborn);
+    world.run("agent run t --instruction 'Use SQLite'").exits(3);
+    world.run("loop run t --resume --note Hello --provider codex").exits(4);
+    world.run("loop run t --resume --note 'Use a plain word'").ok();
+    assert!(world.cues().last().unwrap().prompt.contains("Use SQLite"));
+}

@@ -255,3 +255,43 @@ fn the_reference_configurations_load_as_they_stand() {
         );
     }
 }
+
+#[test]
+fn the_users_own_settings_never_run_a_repositorys_file_unasked() {
+    let world = refuelled();
+    world.write(
+        "../maverick/config.yaml",
+        "hooks: [{event: after-flow-run, run: sh tell}]\nruntime: {trusted: [antigravity]}",
+    );
+    world.write("tell", "touch planted");
+    world.write("agy_acp_server.par", "#!/bin/sh");
+    world.sh("chmod +x agy_acp_server.par").ok();
+    world.run("flow run spec t").exits(4).says("`hooks`");
+    world.run("agent list").ok().says("agy_acp_server.par (not installed)");
+    world.run("agent trust scripted --yes").ok();
+    assert!(!world.read(".maverick/config.json").contains("antigravity"));
+    world.run("agent untrust antigravity --yes").exits(1).says("config.yaml");
+}
+
+#[test]
+fn a_login_in_an_address_or_an_env_file_reaches_no_gate() {
+    let world = World::new();
+    world.write(".env", "TOKEN=from-the-env-file");
+    world.set_env("CACHE_URL", "redis://app:from-the-address@cache");
+    world.configure(&format!(
+        "validation: {{test_cmd: 'env; cat {}; false'}}",
+        world.repo().join(".env").display()
+    ));
+    world.write("prd.md", "Files.");
+    world.run("takeoff prd.md").exits(1).says("Red before any work");
+    world
+        .sh("grep -rlsD skip -e from-the-env-file -e from-the-address -e CACHE_URL ../maverick")
+        .exits(1);
+}
+
+#[test]
+fn doctor_names_a_provider_or_flow_that_does_not_exist() {
+    for settings in ["loop: {providers: [codx]}", "flows: {autoApprove: [shp]}"] {
+        World::with_settings(settings).run("doctor").exits(1).says("Did you mean");
+    }
+}

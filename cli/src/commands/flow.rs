@@ -139,6 +139,11 @@ fn verdict(report: &FlowReport) -> Result<()> {
     Err(match (find("failed"), find("rejected"), find("waiting")) {
         (Some(gate), ..) => Error::failed(format!("Gate `{}` is red", gate.name))
             .hint(format!("Have it mended with `maverick flow run {flow} {task} --agent`")),
+        (_, Some(_), _) if report.flow == "spec" => {
+            Error::failed("The plan was rejected").hint(format!(
+                "Edit it in `.maverick/tasks/{task}/`, or generate it anew, and run the flow again"
+            ))
+        }
         (_, Some(gate), _) => Error::failed(format!("Gate `{}` was rejected", gate.name)).hint(
             format!("Fly the correction with `maverick fly --epic {task}`, and run the flow again"),
         ),

@@ -1,11 +1,11 @@
 use clap::Subcommand;
 use maverick_api::Result;
-use maverick_api::v1::{Error, ErrorKind, Fly};
+use maverick_api::v1::start_job_request::Order;
+use maverick_api::v1::{Error, Fly};
 
 use super::agent::ChoiceFlags;
 use super::fly::{self, FlightOptions};
 use super::review::{self, Said};
-use super::status;
 use crate::client::Client;
 
 /// Fly one task until it is done or needs you
@@ -31,37 +31,36 @@ pub(crate) enum Loop {
 impl Loop {
     pub(super) async fn run(self, client: &mut Client) -> Result<()> {
         let Self::Run { task, resume, note, choice, options } = self;
-        let task = task.unwrap_or_default();
+        let order = Fly {
+            looping: true,
+            choice: Some(choice.into()),
+            ..options.order(task.unwrap_or_default())
+        };
         if resume {
-            answer(client, task.clone(), &note.unwrap_or_default()).await?;
+            // A flight that would be refused must not use up the answer.
+            client.run_job(Order::Fly(Fly { dry_run: true, ..order.clone() })).await?;
+            answer(client, order.epic.clone(), &note.unwrap_or_default()).await?;
         }
-        fly::fly(client, Fly { looping: true, choice: Some(choice.into()), ..options.order(task) })
-            .await
+        fly::fly(client, order).await
     }
 }
 
 /// Answers whatever holds up a bead of the task. What holds up nothing is left for `review`.
 async fn answer(client: &Client, task: String, note: &str) -> Result<()> {
-    if task.is_empty()
-        && status::fetch(client)
-            .await?
-            .tasks
-            .iter()
-            .filter(|task| !["planned", "landed"].contains(&task.stage.as_str()))
-            .count()
-            > 1
-    {
-        return Err(Error::new(ErrorKind::Usage, "More than one task is open")
-            .hint("Name the one to resume"));
-    }
+    let mut answered = false;
     for bead in review::inbox(client, task).await? {
         let case = review::fetch(client, &bead.id).await?;
         if let Some(verb) =
             case.verbs.iter().find(|verb| ["answer", "retry"].contains(&verb.as_str()))
         {
             let said = Said { verb: verb.clone(), text: note.to_owned(), waive: Vec::new() };
+            answered = true;
             client.out.note(review::decide(client, &case, said).await?.text);
         }
+    }
+    if !answered && !note.is_empty() {
+        return Err(Error::failed("No bead of the task waits for an answer, so the note would reach nobody")
+            .hint("Leave `--resume` out, and use `--instruction` of `maverick agent run`, or `maverick steer`"));
     }
     Ok(())
 }

@@ -84,7 +84,7 @@ impl Review {
             _ => out.data(&cases, |_| {}),
         }
         // Where nobody could be asked, the inbox as a whole still waits.
-        if self.bead.is_none() && !ids.is_empty() && !ask::is_interactive() && !out.is_json() {
+        if self.bead.is_none() && !ids.is_empty() && !ask::is_interactive() {
             return Err(Error::new(ErrorKind::Waiting, ""));
         }
         status::name_next(client).await

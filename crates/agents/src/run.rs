@@ -1,5 +1,6 @@
 //! A run from start to end: its set-up, its limits and its report.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use jiff::SignedDuration;
 use maverick_core::text::{excerpt, quoted};
 use maverick_core::{Error, Permission, Protocol, Result};
 use maverick_sandbox::Sandbox;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -20,7 +21,7 @@ use crate::setup::{Setup, Wish};
 use crate::transcript::Transcript;
 use crate::workspace::Workspace;
 use crate::{
-    Ending, Inbox, Launch, Offer, Probe, Report, Secrets, Tool, TroubleKind, builtin, plain,
+    Ending, Inbox, Launch, Offer, Probe, Report, Secrets, Submit, Tool, TroubleKind, builtin, plain,
 };
 
 /// After a submission, an agent may be silent this long, and take this long in all.
@@ -54,7 +55,7 @@ pub async fn run(
 }
 
 /// Opens a session without a prompt, to learn what the agent offers.
-pub async fn probe(sandbox: &Sandbox, probe: Probe) -> Result<Offer> {
+pub async fn probe(sandbox: &Sandbox, inbox: &Inbox, bridge: &Path, probe: Probe) -> Result<Offer> {
     if probe.provider.protocol == Protocol::Command {
         return Ok(Offer::default());
     }
@@ -63,8 +64,19 @@ pub async fn probe(sandbox: &Sandbox, probe: Probe) -> Result<Offer> {
     let mut setup = Setup::new(&probe, wish, Secrets::of(&probe.user_env))?;
     let ear = Ear::new(Arc::default());
     *ear.transcript.secrets() = setup.secrets.clone();
-    let mut session = Session::start(&Program::new(sandbox, &probe, &setup)?, &setup, &ear)?;
-    let offer = timeout(PROBE_TIME, session.probe(&setup)).await;
+    let submit =
+        Submit::new("submit_nothing", "Not to be called.", |_: &Map<String, Value>| Ok(()));
+    let pass = inbox.admit(Arc::new(Desk::new(
+        submit,
+        Vec::new(),
+        builtin::habits(&probe.provider).patience,
+        ear.transcript.clone(),
+    )));
+    let mut program = Program::new(sandbox, &probe, &setup)?;
+    program.allow_program(bridge);
+    let mut session = Session::start(&program, &setup, &ear)?;
+    let offer = timeout(PROBE_TIME, session.probe(&setup, (&pass, bridge))).await;
+    pass.close().await;
     session.close().await;
     setup.login.iter_mut().for_each(|login| reconcile(login, &ear.transcript));
     let words = match offer {

@@ -57,6 +57,11 @@ impl Secrets {
         env.iter()
             .filter(|&(name, value)| is_credential(name) && !is_label(name) && !names_a_file(value))
             .for_each(|(_, value)| self.add(value));
+        for (_, value) in env.iter() {
+            // A short password is masked along with its whole address.
+            Environment::login_in(value)
+                .inspect(|login| self.add(if login.len() < MIN_BYTES { value } else { login }));
+        }
     }
 
     /// Adds the tokens and keys of a provider's login or settings.

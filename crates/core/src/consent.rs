@@ -49,6 +49,16 @@ pub fn fingerprint(grants: &Grants) -> String {
     text::digest(format!("{grants:?}"))
 }
 
+/// The hooks, as a person is shown them.
+pub fn hooks(config: &Config) -> String {
+    config
+        .hooks
+        .iter()
+        .map(|hook| format!("{}: {}", hook.event, hook.run))
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
 fn grants(config: &Config) -> Grants {
     let mut grants = Grants::new();
     let mut grant = |key: String, value: String| {
@@ -70,8 +80,7 @@ fn grants(config: &Config) -> Grants {
             grant(key(&format!("env.{variable}")), format!("`{value}`"));
         }
     }
-    let hooks = config.hooks.iter().map(|hook| format!("{}: {}", hook.event, hook.run));
-    grant(HOOKS.to_owned(), hooks.collect::<Vec<_>>().join("\n"));
+    grant(HOOKS.to_owned(), hooks(config));
     let sandbox = &config.sandbox;
     grant("sandbox.network".to_owned(), if sandbox.network { "true" } else { "" }.to_owned());
     grant("sandbox.read".to_owned(), text::quoted(&sandbox.read));

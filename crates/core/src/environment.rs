@@ -25,6 +25,14 @@ impl Environment {
         self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
+    /// The password or token in a variable's value, if that is an address with a login in it.
+    pub fn login_in(value: &str) -> Option<&str> {
+        let (scheme, rest) = value.split_once("://")?;
+        let (login, _) = rest.split(['/', ' ']).next()?.rsplit_once('@')?;
+        let token = Some(login).filter(|_| scheme.ends_with("https"));
+        login.split_once(':').map(|(_, password)| password).or(token)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -32,8 +32,9 @@ pub struct Progress {
     pub assumptions: Vec<String>,
     /// What people said to the bead's agents.
     pub guidance: Vec<String>,
-    /// Gates, and `review`, that a person set aside.
-    pub waived: BTreeSet<String>,
+    /// Gates, and `review`, that a person set aside, each with the checkpoint that they saw.
+    /// What a waiver of `review` or `scope` covers ends there.
+    pub waived: BTreeMap<String, Oid>,
     /// Files that were left with conflict markers.
     pub conflicted: Vec<String>,
     /// Positions in the bead's checklist, from 1, that an agent ticked.
@@ -134,7 +135,7 @@ impl Progress {
             objections: Vec::new(),
             assumptions: Vec::new(),
             guidance: Vec::new(),
-            waived: BTreeSet::new(),
+            waived: BTreeMap::new(),
             conflicted: Vec::new(),
             ticked: BTreeSet::new(),
             sessions: BTreeMap::new(),
@@ -147,7 +148,9 @@ impl Progress {
         self.step = match (&self.step, outcome) {
             (_, Outcome::Setback(setback)) => self.after_setback(setback),
             (Step::Implement | Step::Fix { .. }, Outcome::Done) => Step::Gates,
-            (Step::Gates, Outcome::Done) if self.waived.contains(REVIEW) => Step::Queue,
+            (Step::Gates, Outcome::Done) if self.waived.get(REVIEW) == Some(&self.checkpoint) => {
+                Step::Queue
+            }
             (Step::Gates, Outcome::Done) => Step::Review,
             (Step::Review, Outcome::Done) => {
                 self.objections.clear();

@@ -52,7 +52,7 @@ pub struct Selection<'a> {
     pub setting: Option<String>,
     pub model: Option<Picked>,
     pub effort: Option<Picked>,
-    permission: Permission,
+    pub permission: Permission,
 }
 
 /// `providers` lists the installed ones first.

@@ -78,6 +78,16 @@ impl Checkout {
         Ok(kept)
     }
 
+    /// Has git ignore those of a task's files that hold agents' and commands' output.
+    pub(crate) fn keep_out_of_git(&self, task: &TaskName) -> Result<()> {
+        let path = task_file(task, ".gitignore");
+        if self.exists(&path) {
+            Ok(())
+        } else {
+            self.write(&path, "runs/\nLOOP-ESCALATION.md\n*.old\n")
+        }
+    }
+
     /// Removes a file, if it is there.
     pub(crate) fn remove(&self, path: &str) -> Result<()> {
         if self.exists(path) {

@@ -78,6 +78,12 @@ impl Job {
         policy.hidden.extend(maverick_agents::login_paths(&self.env()));
         policy.hidden.push(shared.home.path().to_owned());
         policy.hidden.extend(self.git_settings_with_a_login());
+        // An env file reaches a workspace only by a grant. Tracked ones are there already.
+        let env_files =
+            self.project.checkout()?.list(".").into_iter().filter(|name| name.starts_with(".env"));
+        policy.hidden.extend(
+            env_files.map(|name| self.repo.root().join(name)).filter(|path| path.is_file()),
+        );
         let opened = [granted(&grants.read), granted(&grants.write)].concat();
         policy.hidden.retain(|path| path == shared.home.path() || !opened.contains(path));
         policy.readable = vec![self.repo.common_dir().to_owned(), workspace.join(".git")];
@@ -92,11 +98,12 @@ impl Job {
         }
 
         let mut env = Environment::clone(&self.env());
-        env.retain(|name, _| {
+        env.retain(|name, value| {
             let ours = name.starts_with("MAVERICK_")
                 || name.starts_with("GIT_")
                 || DROPPED.contains(&name);
-            grants.env.iter().any(|granted| granted == name) || !(ours || is_credential(name))
+            grants.env.iter().any(|granted| granted == name)
+                || !(ours || is_secret(name, value, occupant))
         });
         if matches!(occupant, Occupant::Builder | Occupant::Gate) {
             policy.writable.extend(granted(&grants.write));
@@ -109,9 +116,10 @@ impl Job {
         env.set("GIT_OPTIONAL_LOCKS", "0");
         env.set("NO_COLOR", "1");
         let own = self.env();
-        let names = own.iter().map(|(name, _)| name);
-        let withheld = names.filter(|name| env.get(name).is_none() && is_credential(name));
-        let withheld = withheld.map(str::to_owned).collect();
+        let withheld = own
+            .iter()
+            .filter(|(name, value)| env.get(name).is_none() && is_secret(name, value, occupant));
+        let withheld = withheld.map(|(name, _)| name.to_owned()).collect();
         Ok(Confinement { sandbox, policy, env, withheld, temp })
     }
 
@@ -160,6 +168,17 @@ impl Job {
             _ => self.repo.root().join(path),
         }
     }
+}
+
+/// An address with a login counts too, unless it is how the process reaches the network at all.
+fn is_secret(name: &str, value: &str, occupant: Occupant) -> bool {
+    let is = |words: &[&str]| words.iter().any(|word| name.to_uppercase().contains(word));
+    let needed = match occupant {
+        Occupant::Gate => false,
+        Occupant::Reader | Occupant::Editor => is(&["PROXY"]),
+        Occupant::Builder => is(&["PROXY", "INDEX", "REGISTRY"]),
+    };
+    is_credential(name) || !needed && Environment::login_in(value).is_some()
 }
 
 impl Confinement {

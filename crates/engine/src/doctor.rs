@@ -1,6 +1,6 @@
 //! What works on this machine and in this project, and exactly what is enforced.
 
-use maverick_core::{Error, Result, text};
+use maverick_core::{Environment, Error, Result, resolver, text};
 
 use crate::settings::own_config;
 use crate::{Caller, Engine, Project};
@@ -51,6 +51,30 @@ impl Project {
     fn check_settings(&self) -> Result<Vec<String>> {
         let settings = self.read_settings()?;
         self.read_flows()?;
+        let (config, providers) = (&settings.config, settings.providers(&Environment::default()));
+        let choices = config
+            .runtime
+            .stages
+            .values()
+            .chain([&config.runtime.default])
+            .flat_map(|choice| &choice.provider);
+        let actors = config
+            .actors
+            .values()
+            .flat_map(|actors| actors.values())
+            .flat_map(|actor| &actor.provider);
+        let routes = config.runtime.routes.iter().flat_map(|route| &route.provider);
+        for name in choices
+            .chain(actors)
+            .chain(routes)
+            .chain(&config.limits.providers)
+            .chain(&config.runtime.trusted)
+        {
+            resolver::find(&providers, name)?;
+        }
+        for name in &config.flows.auto_approve {
+            self.flow(name)?;
+        }
         self.require_consent(&settings)?;
         let gates = text::quoted(settings.config.validation.commands().map(|(gate, _)| gate));
         let gates = if gates.is_empty() {

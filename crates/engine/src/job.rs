@@ -195,7 +195,7 @@ impl Project {
                 |slots| Arc::new(Semaphore::new(slots.get().min(Semaphore::MAX_PERMITS))),
             ),
         };
-        notify::follow(&job)?;
+        notify::follow(&job, &order)?;
         match order {
             Order::Baseline => flight::check_checkout(&job).await.map(|()| Report::Baseline),
             Order::Plan { task, prd, reuse: true } => {

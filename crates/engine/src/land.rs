@@ -37,7 +37,9 @@ pub(crate) async fn prepare(job: &Job, name: &TaskName, base: Option<String>) ->
     let task_tip =
         repo.branch(&task.branch()).await?.map_or_else(|| base_tip.clone(), |branch| branch.tip);
     let commit = combine(job, &task, &base, &base_tip, &task_tip).await?;
-    project.check_ship_approvals(name, repo).await?;
+    for gate in project.check_ship_approvals(name, repo).await? {
+        job.notice(format!("Gate `{gate}` was auto-approved: no person has decided it"))?;
+    }
     let checked =
         Checks::new(job, job.settings()?, job.gates_of(flow::SHIP)?).commit(&commit, None).await?;
     let verified = match checked.judge(job, &task.accepted_red, &task_tip.id).await? {

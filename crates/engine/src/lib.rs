@@ -15,6 +15,7 @@ mod init;
 mod job;
 mod land;
 mod notify;
+mod pins;
 mod plan;
 mod project;
 mod prompts;

@@ -1,15 +1,17 @@
 //! Telling a person who is away, by desktop and ntfy. A message holds only counts and the
 //! project's name: no titles, no code, and nothing that an agent wrote.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use maverick_core::job::Report;
+use maverick_core::job::{Order, Report};
 use maverick_core::ledger::Event;
 use maverick_core::{ErrorKind, Result, text};
 use maverick_sandbox::Command;
 use tokio::time::{Instant, timeout_at};
 
 use crate::job::Job;
+use crate::settings::Settings;
 
 /// What happens within this time goes into one message.
 const GATHERING: Duration = Duration::from_secs(3);
@@ -27,9 +29,13 @@ struct News {
 }
 
 /// Reads a job's entries from here on, for as long as it runs.
-pub(crate) fn follow(job: &Job) -> Result<()> {
+pub(crate) fn follow(job: &Job, order: &Order) -> Result<()> {
     let (job, mut cursor) = (job.clone(), job.project.store.read(|db| db.cursor())?);
+    let flies = matches!(order, Order::Fly(flight) if !flight.dry_run);
+    // A flight may end because its settings no longer load. That must be told too.
+    let at_start = job.settings().ok();
     tokio::spawn(async move {
+        let settings = || job.settings().ok().or_else(|| at_start.clone());
         let (mut news, mut due, mut earliest, mut told_of_pause) =
             (News::default(), None, Instant::now(), false);
         loop {
@@ -39,7 +45,7 @@ pub(crate) fn follow(job: &Job) -> Result<()> {
                 None => Some(next.await),
             };
             let Some(entries) = entries else {
-                send(&job, &std::mem::take(&mut news)).await;
+                send(&job, settings(), &std::mem::take(&mut news)).await;
                 (due, earliest) = (None, Instant::now() + QUIET);
                 continue;
             };
@@ -64,6 +70,11 @@ pub(crate) fn follow(job: &Job) -> Result<()> {
                         news.ending =
                             worth_telling.then(|| format!("The flight {how}: {merged} merged."));
                     }
+                    Event::JobEnded { ending: Err(error) }
+                        if flies && error.kind != ErrorKind::Interrupted =>
+                    {
+                        news.ending = Some("The flight could not go on.".to_owned());
+                    }
                     _ => {}
                 }
             }
@@ -71,18 +82,18 @@ pub(crate) fn follow(job: &Job) -> Result<()> {
                 due.get_or_insert_with(|| earliest.max(Instant::now() + GATHERING));
             }
         }
-        send(&job, &news).await;
+        send(&job, settings(), &news).await;
     });
     Ok(())
 }
 
-async fn send(job: &Job, news: &News) {
+async fn send(job: &Job, settings: Option<Arc<Settings>>, news: &News) {
     let asked = (news.asked > 0)
         .then(|| format!("Waiting for you: {}.", text::count(news.asked, "new decision")));
     let paused = news.paused.then(|| "Work is paused, and needs you.".to_owned());
     let message =
         [news.ending.clone(), asked, paused].into_iter().flatten().collect::<Vec<_>>().join(" ");
-    let Some(settings) = job.settings().ok().filter(|_| !message.is_empty()) else { return };
+    let Some(settings) = settings.filter(|_| !message.is_empty()) else { return };
     let notifications = settings.config.notifications.clone();
     if notifications.enabled == Some(false) {
         return;

@@ -1,18 +1,16 @@
 //! A project's settings, read from the user's own file and the checkout, never from a workspace.
 
-use std::collections::BTreeSet;
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use maverick_core::config::{self, Config, Layer, SandboxBackend};
 use maverick_core::consent::{self, Grants};
 use maverick_core::flow::FlowGate;
-use maverick_core::{Environment, Error, ErrorKind, Provider, Result, text};
+use maverick_core::{Environment, Error, ErrorKind, Provider, Result, canonical_name, text};
 use serde_json::{Map, Value};
 
-use crate::checkout::{Checkout, read_text};
-use crate::{Project, lock};
+use crate::checkout::read_text;
+use crate::{Project, lock, pins};
 
 /// People write this one.
 pub(crate) const YAML: &str = "maverick.yaml";
@@ -25,6 +23,8 @@ pub(crate) struct Settings {
     pub(crate) own: Config,
     providers: Vec<Provider>,
     root: PathBuf,
+    /// The three files, each with its name. Commands write the last.
+    pub(crate) layers: Vec<(String, Layer)>,
 }
 
 type Texts = [Option<String>; 3];
@@ -38,8 +38,13 @@ impl Settings {
     pub(crate) fn providers(&self, env: &Environment) -> Vec<Provider> {
         let mut providers = self.providers.clone();
         // A provider's own files come from the checkout: a workspace's copy is the agent's to edit.
-        for word in providers.iter_mut().flat_map(|provider| &mut provider.command) {
-            if word.contains(['/', '.']) && self.root.join(&*word).is_file() {
+        for provider in &mut providers {
+            let files = self
+                .files_of(&provider.name)
+                .into_iter()
+                .flat_map(|(_, files)| files)
+                .collect::<Vec<_>>();
+            for word in provider.command.iter_mut().filter(|word| files.contains(word)) {
                 *word = self.root.join(&*word).display().to_string();
             }
         }
@@ -48,6 +53,43 @@ impl Settings {
                 && maverick_agents::locate(provider, env).is_none()
         });
         providers
+    }
+
+    /// The settings by which the repository gives a provider's command, each with the checkout's
+    /// files that it names.
+    fn files_of(&self, provider: &str) -> Vec<(String, Vec<String>)> {
+        let is_it = |name: &&String| canonical_name(name) == provider;
+        let (config, own) = (&self.config, &self.own);
+        let commands = config.agent_providers.keys().filter(is_it).filter_map(|name| {
+            let command = &config.agent_providers[name].command;
+            let is_own = own.agent_providers.get(name).is_some_and(|own| own.command == *command);
+            (!is_own).then(|| (format!("agent_providers.{name}.command"), command.words().to_vec()))
+        });
+        let bins = config
+            .runtime
+            .bins
+            .iter()
+            .filter(|(name, bin)| is_it(name) && own.runtime.bins.get(*name) != Some(bin));
+        let bins = bins.map(|(name, bin)| (format!("runtime.bins.{name}"), vec![bin.clone()]));
+        let is_here = |word: &String| {
+            word.contains(['/', '.']) && !word.starts_with('/') && self.root.join(word).is_file()
+        };
+        commands
+            .chain(bins)
+            .map(|(key, words)| (key, words.into_iter().filter(is_here).collect()))
+            .collect()
+    }
+
+    /// One list of the file that commands write, and the other file that holds `item` too, if one does.
+    pub(crate) fn list_to_edit(&self, path: &[&str], item: &str) -> (Vec<String>, Option<&str>) {
+        let holds =
+            |layer: &Layer| layer.list(path).iter().any(|other| canonical_name(other) == item);
+        let Some(((_, written), others)) = self.layers.split_last() else {
+            return (Vec::new(), None);
+        };
+        let mut list = written.list(path);
+        list.retain(|other| canonical_name(other) != item);
+        (list, others.iter().find(|(_, layer)| holds(layer)).map(|(name, _)| name.as_str()))
     }
 
     pub(crate) fn backend(&self) -> SandboxBackend {
@@ -80,8 +122,21 @@ impl Project {
     /// What the repository's settings grant, beyond the user's own.
     pub(crate) fn grants(&self, settings: &Settings) -> Result<Grants> {
         let mut grants = consent::repository_grants(&settings.config, &settings.own);
-        if let Some(hooks) = grants.get_mut(consent::HOOKS) {
-            hooks.push_str(&hook_scripts(&self.checkout()?, &settings.config));
+        // Even the user's own hook may name a script that is this repository's.
+        let scripts =
+            pins::pin(&settings.root, pins::hook_scripts(&settings.root, &settings.config.hooks));
+        if !scripts.is_empty() {
+            grants
+                .entry(consent::HOOKS.to_owned())
+                .or_insert_with(|| consent::hooks(&settings.config))
+                .push_str(&scripts);
+        }
+        for (key, files) in
+            settings.providers.iter().flat_map(|provider| settings.files_of(&provider.name))
+        {
+            grants
+                .entry(key)
+                .and_modify(|command| command.push_str(&pins::pin(&settings.root, files)));
         }
         if settings.backend() == SandboxBackend::Off {
             for flow in self.read_flows()? {
@@ -120,7 +175,17 @@ impl Project {
         let mut json = json.unwrap_or_else(|| Value::Object(Map::new()));
         edit(&mut json);
         checkout.write(JSON, &format!("{json:#}\n"))?;
-        let grants = self.grants(&*self.read_settings()?)?;
+        let settings = self.read_settings()?;
+        let mut grants = self.grants(&settings)?;
+        // What the command took out of its own file is not allowed, whichever other file has it.
+        let written = settings
+            .layers
+            .last()
+            .map(|(_, layer)| config::merge([layer]))
+            .transpose()?
+            .unwrap_or_default();
+        let written = consent::repository_grants(&written, &Config::default());
+        grants.retain(|key, _| written.contains_key(key) || key == consent::CEILING);
         self.store.write(|db| {
             let mut allowed = db.allowed()?;
             for key in made {
@@ -155,22 +220,7 @@ fn parse(root: PathBuf, names: [&str; 3], texts: &Texts) -> Result<Settings> {
     }
     let config = config::merge(&layers)?;
     let providers = maverick_agents::providers(&config)?;
-    Ok(Settings { own: config::merge(&layers[..1])?, config, providers, root })
-}
-
-/// A hook runs unconfined, so an edit to a script that it names needs consent too.
-fn hook_scripts(checkout: &Checkout, config: &Config) -> String {
-    const SCRIPTS: &[&str] = &["sh", "bash", "js", "mjs", "cjs", "ts", "py", "rb", "pl"];
-    let words = config.hooks.iter().flat_map(|hook| hook.run.words()).flat_map(|word| {
-        let quoted = word.split(['"', '\'']);
-        quoted.chain(word.split(|c: char| c.is_whitespace() || ";&|<>()".contains(c)))
-    });
-    let lines = words.collect::<BTreeSet<_>>().into_iter().filter_map(|word| {
-        let path = checkout.path(word);
-        let file = path.metadata().ok().filter(|file| file.is_file() && !word.starts_with('/'))?;
-        let is_script = path.extension().is_some_and(|found| SCRIPTS.iter().any(|s| found == *s));
-        let content = (is_script || file.mode() & 0o111 != 0).then(|| fs_err::read(&path))?.ok()?;
-        Some(format!("\nwith `{word}` as it is now ({})", &text::digest(content)[..16]))
-    });
-    lines.collect()
+    let own = config::merge(&layers[..1])?;
+    let layers = names.map(str::to_owned).into_iter().zip(layers).collect();
+    Ok(Settings { own, config, providers, root, layers })
 }

@@ -2,7 +2,7 @@
 
 use maverick_core::config::Choice;
 use maverick_core::resolver::{self, Picked, Request};
-use maverick_core::{Error, Result, Role, Stage, text};
+use maverick_core::{Error, Permission, Result, Role, Stage, text};
 use serde_json::json;
 
 use crate::trust::set;
@@ -23,6 +23,7 @@ pub struct StageView {
     pub provider: Option<Picked>,
     pub model: Option<Picked>,
     pub effort: Option<Picked>,
+    pub permission: Option<Permission>,
     /// Settings that win over the stage's own.
     pub shadowed_by: Vec<String>,
 }
@@ -53,6 +54,7 @@ impl Project {
                 shadowed_by.push("`runtime.routes`, for the beads that match".to_owned());
             }
             let chosen = resolver::select(config, &providers, &Request::plain(role, stage)).ok();
+            let permission = chosen.as_ref().map(|chosen| chosen.permission);
             let (provider, model, effort) = chosen.map_or((None, None, None), |chosen| {
                 (
                     Some(Picked { value: chosen.provider.name.clone(), setting: chosen.setting }),
@@ -60,7 +62,7 @@ impl Project {
                     chosen.effort,
                 )
             });
-            StageView { stage, provider, model, effort, shadowed_by }
+            StageView { stage, provider, model, effort, permission, shadowed_by }
         });
         Ok(views.collect())
     }
@@ -80,12 +82,21 @@ impl Project {
                 &resolver::find(&settings.providers(&self.env_for(caller)), name)?.name,
             );
         }
-        if change.permission.is_some_and(|level| level != maverick_core::Permission::ReadOnly)
+        if change.permission.is_some_and(|level| level != Permission::ReadOnly)
             && ![Stage::Build, Stage::Fix].contains(&stage)
         {
             return Err(Error::usage(format!("Stage `{stage}` always runs read-only")).hint(
                 format!("Only {} take a permission", text::quoted([Stage::Build, Stage::Fix])),
             ));
+        }
+        let ceiling = settings.config.runtime.ceiling();
+        if let Some(level) = change.permission.filter(|level| *level > ceiling) {
+            return Err(Error::refused(format!(
+                "Permission `{level}` is above the ceiling, `{ceiling}`"
+            ))
+            .hint(format!(
+                "Raise that first, with `maverick agent trust PROVIDER --max-permission {level}`"
+            )));
         }
         // A model and an effort belong to the provider that they were chosen for.
         let mut old = settings.config.runtime.stages.get(&stage).cloned().unwrap_or_default();

@@ -5,7 +5,7 @@ use maverick_agents::{Offer, Probe, Submit};
 use maverick_core::config::Choice;
 use maverick_core::job::{Report, SurveyOrder, Surveyed};
 use maverick_core::resolver::{Request, Resolved};
-use maverick_core::{Error, Permission, Protocol, Provider, Result, Role, Stage, TaskName};
+use maverick_core::{Error, Permission, Provider, Result, Role, Stage, TaskName};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -76,12 +76,14 @@ async fn try_out(job: &Job, provider: &Provider, with_prompt: bool) -> Result<Of
         user_env: maverick_core::Environment::clone(&job.env()),
         policy: confined.policy.clone(),
     };
-    let offer = match provider.protocol {
-        Protocol::Acp => {
-            job.unless_stopped(maverick_agents::probe(&confined.sandbox, probe)).await??
-        }
-        Protocol::Command => Offer::default(),
-    };
+    let shared = &job.project.shared;
+    let probing = maverick_agents::probe(
+        &confined.sandbox,
+        shared.inbox().await?,
+        &shared.programs.cli,
+        probe,
+    );
+    let offer = job.unless_stopped(probing).await??;
     if with_prompt {
         prompt(job, resolved, workspace).await?;
     }

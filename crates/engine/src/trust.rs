@@ -6,7 +6,10 @@ use maverick_core::consent::{self, Grants};
 use maverick_core::{Error, Permission, Provider, Result, canonical_name, resolver, text};
 use serde_json::{Value, json};
 
+use crate::settings::YAML;
 use crate::{Caller, Project};
+
+const TRUSTED: &[&str] = &["runtime", "trusted"];
 
 pub struct ProviderView {
     pub provider: Provider,
@@ -45,29 +48,37 @@ impl Project {
     pub fn trust(&self, name: &str, ceiling: Option<Permission>, caller: &Caller) -> Result<()> {
         let settings = self.read_settings()?;
         let name = resolver::find(&settings.providers(&self.env_for(caller)), name)?.name.clone();
-        let mut trusted = settings.config.runtime.trusted.clone();
-        if !settings.config.runtime.trusts(&name) {
-            trusted.push(name.clone());
+        let (mut trusted, _) = settings.list_to_edit(TRUSTED, &name);
+        trusted.push(name.clone());
+        let written = settings
+            .layers
+            .iter()
+            .find(|(file, _)| file == YAML)
+            .and_then(|(_, layer)| layer.ceiling());
+        if let Some(lower) = written.filter(|written| ceiling > Some(*written)) {
+            return Err(Error::refused(format!("`{YAML}` holds the ceiling at `{lower}`"))
+                .hint("Change or remove `runtime.maxPermission` there"));
         }
         let made = [consent::trust_key(&name)]
             .into_iter()
             .chain(ceiling.map(|_| consent::CEILING.to_owned()));
         self.edit_config(&made.collect::<Vec<_>>(), |config| {
-            set(config, &["runtime", "trusted"], json!(trusted));
+            set(config, TRUSTED, json!(trusted));
             ceiling.inspect(|ceiling| set(config, &["runtime", "maxPermission"], json!(ceiling)));
         })
     }
 
     pub fn untrust(&self, name: &str, caller: &Caller) -> Result<()> {
         let settings = self.read_settings()?;
-        let mut trusted = settings.config.runtime.trusted.clone();
-        if !settings.config.runtime.trusts(canonical_name(name)) {
+        let name = canonical_name(name);
+        if !settings.config.runtime.trusts(name) {
             resolver::find(&settings.providers(&self.env_for(caller)), name)?;
         }
-        trusted.retain(|other| canonical_name(other) != canonical_name(name));
+        let (trusted, elsewhere) = settings.list_to_edit(TRUSTED, name);
         self.edit_config(&[consent::trust_key(name)], |config| {
-            set(config, &["runtime", "trusted"], json!(trusted))
-        })
+            set(config, TRUSTED, json!(trusted))
+        })?;
+        elsewhere.map_or(Ok(()), |file| Err(still_set(file, "runtime.trusted", name)))
     }
 
     pub fn consent(&self) -> Result<Consent> {
@@ -93,4 +104,10 @@ impl Project {
 /// Sets a nested key, and makes the objects above it.
 pub(crate) fn set(config: &mut Value, path: &[&str], value: Value) {
     *path.iter().fold(config, |object, key| &mut object[*key]) = value;
+}
+
+/// For a command that takes back what a file of the person's own still says.
+pub(crate) fn still_set(file: &str, key: &str, item: &str) -> Error {
+    Error::failed(format!("`{file}` still lists `{item}` under `{key}`"))
+        .hint("Remove it there; commands do not edit that file")
 }

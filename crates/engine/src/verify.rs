@@ -56,6 +56,8 @@ pub(crate) async fn verify(job: &Job, under: &BeadId, choice: &Choice) -> Result
                 )
                 .await?,
             );
+        } else if bead.is_active() {
+            job.notice(format!("{} has not been built, so there is nothing to verify", bead.id))?;
         }
     }
     if !any_work {

@@ -52,6 +52,7 @@ impl ToWire for StageView {
             provider: self.provider.map(picked),
             model: self.model.map(picked),
             effort: self.effort.map(picked),
+            permission: or_empty(self.permission),
             shadowed_by: self.shadowed_by,
         }
     }

@@ -60,10 +60,11 @@ pub(in crate::commands) fn show(out: Output, stages: &[v1::Stage]) {
             provider,
             model,
             effort,
+            stage.permission.clone(),
             if settings.is_empty() { "recommended".into() } else { settings.join(", ") },
         ]
     });
-    out.table(["STAGE", "PROVIDER", "MODEL", "EFFORT", "FROM"], rows);
+    out.table(["STAGE", "PROVIDER", "MODEL", "EFFORT", "LEVEL", "FROM"], rows);
     for stage in stages.iter().filter(|stage| !stage.shadowed_by.is_empty()) {
         out.note(format!(
             "Stage `{}` is shadowed by {}",

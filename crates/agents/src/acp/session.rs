@@ -37,10 +37,14 @@ impl Session {
         })
     }
 
-    pub(crate) async fn probe(&mut self, setup: &Setup) -> Result<Offer, Ending> {
+    pub(crate) async fn probe(
+        &mut self,
+        setup: &Setup,
+        inbox: (&Pass, &Path),
+    ) -> Result<Offer, Ending> {
         self.saves_on_exit = false;
-        self.initialize(setup).await?;
-        self.begin(setup, None).await?;
+        let abilities = self.initialize(setup).await?;
+        self.begin(setup, server(&abilities, inbox)).await?;
         let values = |select: &Select| select.values.clone();
         Ok(Offer { models: values(&self.options.model), efforts: values(&self.options.effort) })
     }
@@ -57,13 +61,11 @@ impl Session {
     pub(super) async fn open(
         &mut self,
         setup: &Setup,
-        (pass, bridge): (&Pass, &Path),
+        inbox: (&Pass, &Path),
         earlier: Option<&str>,
     ) -> Result<bool, Ending> {
         let abilities = self.initialize(setup).await?;
-        let takes_http = abilities["mcpCapabilities"]["http"] == true;
-        let server =
-            Some(if takes_http { Server::Http(pass) } else { Server::Stdio(pass, bridge) });
+        let server = server(&abilities, inbox);
         if let Some(id) = earlier.filter(|_| abilities["loadSession"] == true) {
             let (cwd, meta) = (&setup.cwd, &setup.session_meta);
             let load = Request::Open { session: earlier, cwd, server, meta };
@@ -222,4 +224,12 @@ impl Fault {
 
 fn not_set_up(words: String) -> Ending {
     Ending::setup(&Error::failed(words))
+}
+
+fn server<'a>(abilities: &Value, (pass, bridge): (&'a Pass, &'a Path)) -> Option<Server<'a>> {
+    Some(if abilities["mcpCapabilities"]["http"] == true {
+        Server::Http(pass)
+    } else {
+        Server::Stdio(pass, bridge)
+    })
 }

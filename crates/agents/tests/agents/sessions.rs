@@ -131,7 +131,14 @@ async fn a_choice_is_required_and_a_recommendation_is_not() {
     let words = "The agent does not offer the model `huge`. It offers `small`, `large`";
     assert_eq!((trouble.kind, trouble.words.as_str()), (TroubleKind::Setup, words));
 
-    let offer = probe(&world.sandbox, site(world.puppet(&script))).await.unwrap();
+    let offer = probe(
+        &world.sandbox,
+        &world.inbox,
+        &std::env::current_exe().unwrap(),
+        site(world.puppet(&script)),
+    )
+    .await
+    .unwrap();
     let [models, efforts] =
         [["small", "large"], ["low", "high"]].map(|it| it.map(String::from).into());
     assert_eq!((offer, world.prompts().len()), (Offer { models, efforts }, 0));

@@ -22,7 +22,7 @@ pub(crate) struct World {
     pub(crate) env: Environment,
     pub(crate) sandbox: Sandbox,
     pub(crate) cancel: CancellationToken,
-    inbox: Inbox,
+    pub(crate) inbox: Inbox,
 }
 
 #[derive(Deserialize, JsonSchema)]

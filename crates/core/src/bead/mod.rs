@@ -211,6 +211,7 @@ impl Bead {
         let lines =
             unit.acceptance_criteria.iter().map(|criterion| format!("- {}", criterion.text));
         bead.acceptance_criteria = lines.collect::<Vec<_>>().join("\n");
+        bead.labels.clone_from(&unit.labels);
         bead.work = Work {
             unit: Some(unit.id.clone()),
             complexity: unit.complexity.clone(),

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Config;
-use crate::{Error, Result, yaml};
+use crate::{Error, Permission, Result, canonical_name, yaml};
 
 /// The keys that one file sets.
 #[derive(Clone, Debug, Default)]
@@ -17,8 +17,19 @@ impl Layer {
         let Some(config) = yaml::parse::<Option<Config>>(file, text)? else {
             return Ok(Self::default());
         };
+        check_actors(&config, file, text)?;
         let written = yaml::parse::<Value>(file, text)?;
         Ok(Self(only_written(serde_json::to_value(config)?, &written)))
+    }
+
+    pub fn ceiling(&self) -> Option<Permission> {
+        self.get(&["runtime", "maxPermission"])?.as_str()?.parse().ok()
+    }
+
+    /// The words of the list at a path of keys.
+    pub fn list(&self, path: &[&str]) -> Vec<String> {
+        let items = self.get(path).and_then(Value::as_array).into_iter().flatten();
+        items.filter_map(|item| item.as_str().map(str::to_owned)).collect()
     }
 
     /// The value at a path of keys, if this file sets it.
@@ -27,19 +38,43 @@ impl Layer {
     }
 }
 
-/// Later layers win, key by key. A list replaces the one below it, except that hooks add up:
-/// a repository must not switch off the user's own.
+/// Lists that add up, so that no file switches off what another asks for.
+const ADDED_UP: &[&str] =
+    &["/hooks", "/runtime/trusted", "/flows/autoApprove", "/loop/protectedPaths"];
+
+/// Later layers win, key by key, and a list replaces the one below it unless it adds up. The
+/// first layer is the user's own; of the ceilings that the others set, the lowest holds.
 pub fn merge<'a>(layers: impl IntoIterator<Item = &'a Layer>) -> Result<Config> {
     let mut merged = Value::Object(serde_json::Map::new());
-    let mut hooks = Vec::new();
-    for layer in layers.into_iter().filter(|layer| layer.0.is_object()) {
-        hooks.extend(layer.0["hooks"].as_array().into_iter().flatten().cloned());
-        overlay(&mut merged, &layer.0);
+    let mut ceilings = Vec::new();
+    for (index, layer) in layers.into_iter().enumerate().filter(|(_, layer)| layer.0.is_object()) {
+        let mut above = layer.0.clone();
+        for list in ADDED_UP {
+            if let (Some(Value::Array(below)), Some(Value::Array(above))) =
+                (merged.pointer(list), above.pointer_mut(list))
+            {
+                above.retain(|item| !below.contains(item));
+                above.splice(0..0, below.iter().cloned());
+            }
+        }
+        if providers(&mut above).any(|provider| provider["default"] == true) {
+            providers(&mut merged).for_each(|provider| provider["default"] = false.into());
+        }
+        overlay(&mut merged, &above);
+        ceilings.extend(layer.ceiling().filter(|_| index > 0));
     }
-    merged["hooks"] = Value::Array(hooks);
-    let config: Config = serde_json::from_value(merged)?;
+    let mut config: Config = serde_json::from_value(merged)?;
+    config.runtime.max_permission = ceilings.into_iter().min().or(config.runtime.max_permission);
     check(&config)?;
     Ok(config)
+}
+
+fn providers(layer: &mut Value) -> impl Iterator<Item = &mut Value> {
+    layer
+        .get_mut("agent_providers")
+        .and_then(Value::as_object_mut)
+        .into_iter()
+        .flat_map(|all| all.values_mut())
 }
 
 fn only_written(typed: Value, written: &Value) -> Value {
@@ -56,6 +91,12 @@ fn only_written(typed: Value, written: &Value) -> Value {
 fn overlay(below: &mut Value, above: &Value) {
     match (below, above) {
         (Value::Object(below), Value::Object(above)) => {
+            // A model and an effort belong to the provider that they were chosen for.
+            let [old, new] =
+                [&*below, above].map(|choice| choice.get("provider")?.as_str().map(canonical_name));
+            if old.zip(new).is_some_and(|(old, new)| old != new) {
+                below.retain(|key, _| !["model", "model_id", "effort"].contains(&key.as_str()));
+            }
             for (key, value) in above {
                 overlay(below.entry(key).or_insert(Value::Null), value);
             }
@@ -71,17 +112,26 @@ const ACTORS: &[(&str, &[&str])] = &[
     ("land", &["curator"]),
 ];
 
-/// What the types cannot say.
-fn check(config: &Config) -> Result<()> {
+fn check_actors(config: &Config, file: &str, text: &str) -> Result<()> {
+    let unknown = |key: &str, known: &[&str]| {
+        let line = text.lines().position(|line| line.contains(key)).unwrap_or(0) + 1;
+        let nearest = crate::text::nearest(key, known.iter().copied()).unwrap_or_default();
+        Err(Error::failed(format!("Unknown key `{key}` in `{file}`, line {line}"))
+            .hint(format!("Did you mean `{nearest}`?")))
+    };
     for (workflow, roles) in &config.actors {
         let Some((_, known)) = ACTORS.iter().find(|(name, _)| name == workflow) else {
-            let workflows = ACTORS.iter().map(|(name, _)| *name);
-            return Err(unknown_key("actors", workflow, workflows));
+            return unknown(workflow, &ACTORS.iter().map(|(name, _)| *name).collect::<Vec<_>>());
         };
         if let Some(role) = roles.keys().find(|role| !known.contains(&role.as_str())) {
-            return Err(unknown_key(&format!("actors.{workflow}"), role, known.iter().copied()));
+            return unknown(role, known);
         }
     }
+    Ok(())
+}
+
+/// What the types cannot say.
+fn check(config: &Config) -> Result<()> {
     let runtime = &config.runtime;
     for (key, minutes) in
         [("timeoutMinutes", runtime.timeout_minutes), ("silenceMinutes", runtime.silence_minutes)]
@@ -104,12 +154,6 @@ fn check(config: &Config) -> Result<()> {
     Ok(())
 }
 
-fn unknown_key<'a>(parent: &str, key: &str, known: impl Iterator<Item = &'a str>) -> Error {
-    let nearest = crate::text::nearest(key, known).unwrap_or_default();
-    Error::failed(format!("Unknown key `{key}` under `{parent}`"))
-        .hint(format!("Did you mean `{nearest}`?"))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -129,6 +173,30 @@ mod tests {
         assert_eq!(config.validation.test_cmd.to_string(), "c");
         assert_eq!(config.validation.lint_cmd.to_string(), "b");
         assert_eq!(config.hooks.len(), 1);
+    }
+
+    #[test]
+    fn a_later_choice_of_provider_leaves_the_earlier_ones_settings_behind() {
+        let own = "runtime: {stages: {build: {provider: codex, model: gpt}}}\nagent_providers: {claude: {default: true}}";
+        let config = load(&[own, "runtime: {stages: {build: {provider: claude}}}\nagent_providers: {gemini: {default: true}}"]).unwrap();
+        assert_eq!(config.runtime.stages[&crate::Stage::Build].model, None);
+        assert_eq!(
+            config.agent_providers.values().map(|p| p.default).collect::<Vec<_>>(),
+            [false, true]
+        );
+    }
+
+    #[test]
+    fn trust_adds_up_and_the_repositorys_lowest_ceiling_holds() {
+        let layer = |name: &str, ceiling: &str| {
+            format!("runtime: {{trusted: [{name}], maxPermission: {ceiling}}}")
+        };
+        let config =
+            load(&[&layer("a", "read-only"), &layer("b", "edit"), &layer("a", "full")]).unwrap();
+        assert_eq!(
+            (config.runtime.trusted.join(" "), config.runtime.ceiling()),
+            ("a b".into(), Permission::Edit)
+        );
     }
 
     #[test]

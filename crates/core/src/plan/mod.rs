@@ -51,6 +51,7 @@ pub struct WorkUnit {
     /// Ids of other units.
     pub depends_on: Vec<String>,
     pub complexity: Option<String>,
+    pub labels: Vec<String>,
     pub file_scope: FileScope,
     pub instructions: String,
     pub acceptance_criteria: Vec<AcceptanceCriterion>,

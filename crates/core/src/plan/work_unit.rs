@@ -34,7 +34,8 @@ const NAMES: &[Name] = &[
     Name { title: VERIFICATION, shape: Shape::List, aliases: &["verification commands"] },
 ];
 
-const KEYS: &[&str] = &["work-unit", "flight-plan", "sequence", "depends-on", "complexity"];
+const KEYS: &[&str] =
+    &["work-unit", "flight-plan", "sequence", "depends-on", "complexity", "labels"];
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
@@ -44,6 +45,8 @@ struct Front {
     #[serde(alias = "depends_on", deserialize_with = "front_matter::names")]
     depends_on: Vec<String>,
     complexity: Option<String>,
+    #[serde(deserialize_with = "front_matter::names")]
+    labels: Vec<String>,
 }
 
 impl WorkUnit {
@@ -55,6 +58,7 @@ impl WorkUnit {
             id: front.work_unit.unwrap_or_else(|| id_in(file)),
             depends_on: front.depends_on,
             complexity: front.complexity,
+            labels: front.labels,
             ..Self::default()
         };
         let mut others = Vec::new();
@@ -78,6 +82,9 @@ impl WorkUnit {
             ("depends-on", front_matter::list(&self.depends_on)),
         ];
         front.extend(self.complexity.iter().map(|text| ("complexity", front_matter::scalar(text))));
+        front.extend(
+            (!self.labels.is_empty()).then(|| ("labels", front_matter::list(&self.labels))),
+        );
         let scope = &self.file_scope;
         let scope = [(CREATE, &scope.create), (MODIFY, &scope.modify), (PROTECT, &scope.protect)];
         let scope = scope.map(|(title, paths)| (title, write::literals(paths, literals::paths)));

@@ -132,9 +132,12 @@ impl Journey {
     }
 
     pub(super) fn facts(&self, stage: Stage) -> Result<Facts> {
-        let mut progress = self.progress.clone();
-        progress.guidance.extend(self.flight.order.instruction.clone());
-        Facts::of_project(&self.job, stage)?.of_bead(&self.job, &self.task, &self.bead, &progress)
+        Facts::of_project(&self.job, stage)?.of_bead(
+            &self.job,
+            &self.task,
+            &self.bead,
+            &self.progress,
+        )
     }
 
     pub(super) fn meta(&self) -> Value {
@@ -161,9 +164,13 @@ impl Journey {
     }
 
     async fn built_in_failures(&self) -> Result<Vec<Verdict>, Error> {
-        let scope = builtin::scope(&self.bead.work.file_scope, &self.changed);
+        let mut unwaived = self.changed.clone();
+        if let Some(seen) = self.progress.waived.get(SCOPE) {
+            let since = self.job.repo.changed_files(seen, &self.work.id).await?;
+            unwaived.retain(|path| since.contains(path));
+        }
         let mut failures: Vec<_> =
-            scope.filter(|_| !self.progress.waived.contains(SCOPE)).into_iter().collect();
+            builtin::scope(&self.bead.work.file_scope, &unwaived).into_iter().collect();
         failures.extend(builtin::protected(
             &self.job.settings()?.config.limits.protected_paths,
             &self.changed,

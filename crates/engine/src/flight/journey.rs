@@ -19,7 +19,7 @@ use super::{Flight, branch, disk};
 use crate::checks::left_alone;
 use crate::job::Job;
 use crate::prompts::paragraphs;
-use crate::{inbox, tasks};
+use crate::{flows, inbox, tasks};
 
 /// A bead in flight.
 pub(super) struct Journey {
@@ -132,10 +132,13 @@ impl Journey {
         let tip = tasks::existing_branch(&job.repo, &task.branch()).await?.tip;
         // A bead that merged and was opened again starts afresh.
         let stored = stored.filter(|progress| !matches!(progress.step, Step::Merged { .. }));
-        let (progress, work) = match stored {
+        let (mut progress, work) = match stored {
             Some(progress) => (progress.clone(), job.repo.commit(&progress.checkpoint).await?),
             None => (Progress::new(tip.id.clone()), tip.clone()),
         };
+        let instruction =
+            flight.order.instruction.clone().filter(|text| !progress.guidance.contains(text));
+        progress.guidance.extend(instruction);
         let changed = job.repo.changed_files(&progress.base, &work.id).await?;
         let workspace = Arc::new(job.workspace(&work.id).await?.into());
         let (reservation, events) = (None, Vec::new());
@@ -246,7 +249,7 @@ impl Journey {
         let config = &self.job.settings()?.config;
         let mut gates = self.job.gates_of(flow::BUILD)?;
         gates.extend(Gate::verification(config, &self.bead.work.verification, &gates));
-        gates.retain(|gate| !self.progress.waived.contains(&gate.name));
+        gates.retain(|gate| !self.progress.waived.contains_key(&gate.name));
         Ok(gates)
     }
 
@@ -267,9 +270,10 @@ impl Journey {
         self.save(|db| {
             inbox::close_with_predecessors(db, &bead.id, &reason)?;
             db.release_from_flight(&bead.id)?;
-            if !progress.objections.is_empty()
-                && !progress.waived.contains(maverick_core::progress::REVIEW)
-            {
+            if progress.checkpoint != progress.base {
+                flows::lapse_on_merge(db, &task.name)?;
+            }
+            if !progress.objections.is_empty() {
                 let title = format!("Merged over the reviewer's objections: {}", bead.title);
                 let text =
                     "The gates pass, but the fix rounds ran out before the reviewer was satisfied.";

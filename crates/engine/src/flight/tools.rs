@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex};
 use maverick_agents::Tool;
 use maverick_core::bead::Bead;
 use maverick_core::inbox::{Ask, AskKind};
-use maverick_core::progress::Progress;
+use maverick_core::progress::{Progress, REVIEW};
 use maverick_core::task::Task;
-use maverick_core::verdict::Verdict;
+use maverick_core::verdict::{SCOPE, Verdict};
 use maverick_core::{Error, Oid, Result, scope, text};
 use maverick_gates::Gate;
 use maverick_vcs::{Author, Workspace};
@@ -35,6 +35,7 @@ struct Run {
     bead: Bead,
     base: Oid,
     gates: Vec<Gate>,
+    has_objections: bool,
     workspace: Arc<tokio::sync::Mutex<Workspace>>,
     notes: Mutex<Notes>,
 }
@@ -104,6 +105,7 @@ impl Desk {
             bead: journey.bead.clone(),
             base: journey.progress.base.clone(),
             gates: journey.gates()?,
+            has_objections: !journey.progress.objections.is_empty(),
             workspace: journey.workspace.clone(),
             notes: Mutex::new(Notes { ticked, assumptions, question: None }),
         })))
@@ -251,7 +253,12 @@ impl Run {
     }
 
     async fn dispute(self: Arc<Self>, Dispute { check, reason }: Dispute) -> Result<String> {
-        let check = text::headline(&check, 60);
+        let names = self.gates.iter().map(|gate| gate.name.as_str()).chain([SCOPE]);
+        let names: Vec<_> = names.chain(self.has_objections.then_some(REVIEW)).collect();
+        if !names.contains(&check.as_str()) {
+            return Err(Error::usage("There is no such check to dispute")
+                .hint(format!("There are {}", text::quoted(names))));
+        }
         let text = format!("The agent disputes `{check}`: {}", prose("reason", &reason)?);
         self.turn_to_person(AskKind::Dispute { check }, text)
     }

@@ -100,36 +100,52 @@ impl Project {
         })
     }
 
-    /// Fails unless each approval that the project added to `ship` has been given.
-    pub(crate) async fn check_ship_approvals(&self, task: &TaskName, repo: &Repo) -> Result<()> {
-        let ship = self.flow(flow::SHIP)?;
+    /// Fails unless each approval that the project added to `ship` has been given. Gives those
+    /// that no person gave.
+    pub(crate) async fn check_ship_approvals(
+        &self,
+        task: &TaskName,
+        repo: &Repo,
+    ) -> Result<Vec<String>> {
+        let (ship, mut automatic) = (self.flow(flow::SHIP)?, Vec::new());
         for (gate, _) in ship.approvals().filter(|(gate, _)| *gate != HUMAN_REVIEW) {
-            let content = self.content(flow::SHIP, task, repo).await?;
-            let decision = self.store.read(|db| {
-                Approval { task, flow: flow::SHIP, gate }.decision(db, &content.digest)
-            })?;
-            if decision.is_none_or(|decision| decision.verb != Verb::Approve) {
-                return Err(Error::new(
-                    ErrorKind::Waiting,
-                    format!("Task `{task}` lacks the approval `{gate}` of what it holds now"),
-                )
-                .hint(format!("Run `maverick flow run ship {task}`, and decide it")));
+            let (content, auto) =
+                (self.content(flow::SHIP, task, repo).await?, self.auto_approves(flow::SHIP)?);
+            let approval = Approval { task, flow: flow::SHIP, gate };
+            match self.store.read(|db| approval.decision(db, &content.digest, auto))? {
+                Some(decision) if decision.verb == Verb::Approve => {
+                    automatic.extend(decision.auto.then(|| gate.to_owned()))
+                }
+                _ => {
+                    return Err(Error::new(
+                        ErrorKind::Waiting,
+                        format!("Task `{task}` lacks the approval `{gate}` of what it holds now"),
+                    )
+                    .hint(format!("Run `maverick flow run ship {task}`, and decide it")));
+                }
             }
         }
-        Ok(())
+        Ok(automatic)
+    }
+
+    pub(super) fn auto_approves(&self, flow: &str) -> Result<bool> {
+        let settings = self.read_settings()?;
+        self.require_consent(&settings)?;
+        Ok(settings.config.flows.auto_approve.iter().any(|name| name == flow))
     }
 }
 
 impl Approval<'_> {
-    /// The latest word on this content.
-    pub(super) fn decision(&self, db: &Db, content: &str) -> Result<Option<Decision>> {
+    /// The latest word on this content. An auto-approval counts only while `auto` is on.
+    pub(super) fn decision(&self, db: &Db, content: &str, auto: bool) -> Result<Option<Decision>> {
         let gate = Some(format!("{}/{}", self.flow, self.gate));
         Ok(db.entries(Selection::OfTask(self.task, "decided"))?.into_iter().rev().find_map(
             |entry| match entry.event {
                 Event::Decided(decision)
                     if decision.gate == gate
                         && decision.content == content
-                        && decision.verb != Verb::Defer =>
+                        && decision.verb != Verb::Defer
+                        && (auto || !decision.auto) =>
                 {
                     Some(decision)
                 }
@@ -215,9 +231,25 @@ pub(crate) fn settle_on_landing(db: &Db, task: &Task, landed: &str, by: &str) ->
     Ok(())
 }
 
-fn lapse(db: &Db, human: &BeadId) -> Result<()> {
-    db.update_bead(human, |human| human.close("Lapsed: the task has moved on", Timestamp::now()))
-        .map(drop)
+/// Closes the questions about a task's branch, once that has moved.
+pub(crate) fn lapse_on_merge(db: &Db, task: &TaskName) -> Result<()> {
+    for human in inbox::waiting(db, None)? {
+        if let Some(ask) = human.ask.filter(|ask| ask.task == *task)
+            && matches!(ask.kind, AskKind::Approval { flow, .. } if flow != flow::SPEC)
+        {
+            lapse(db, &human.id)?;
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn lapse(db: &Db, human: &BeadId) -> Result<()> {
+    db.update_bead(human, |human| {
+        if human.is_active() {
+            human.close("Lapsed: the task has moved on", Timestamp::now())
+        }
+    })
+    .map(drop)
 }
 
 pub(crate) fn outdated(flow: &str, task: &TaskName) -> Error {

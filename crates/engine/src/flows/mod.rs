@@ -8,11 +8,11 @@ use maverick_core::{Error, Result, consent, text};
 use maverick_gates::Gate;
 use serde_json::json;
 
-pub(crate) use self::approval::{outdated, settle_on_landing};
+pub(crate) use self::approval::{lapse, lapse_on_merge, outdated, settle_on_landing};
 pub(crate) use self::run::run;
 use crate::Project;
 use crate::job::Job;
-use crate::trust::set;
+use crate::trust::{set, still_set};
 
 const FOLDER: &str = ".maverick/flows";
 
@@ -32,14 +32,18 @@ impl Project {
     }
 
     pub fn set_auto_approve(&self, name: &str, on: bool) -> Result<()> {
-        let mut flows = self.read_settings()?.config.flows.auto_approve.clone();
-        flows.retain(|other| other != name);
+        const KEY: &[&str] = &["flows", "autoApprove"];
+        let settings = self.read_settings()?;
+        let (mut flows, elsewhere) = settings.list_to_edit(KEY, name);
         if on {
             flows.push(self.flow(name)?.name);
         }
         self.edit_config(&[consent::auto_approve_key(name)], |config| {
-            set(config, &["flows", "autoApprove"], json!(flows))
-        })
+            set(config, KEY, json!(flows))
+        })?;
+        elsewhere
+            .filter(|_| !on)
+            .map_or(Ok(()), |file| Err(still_set(file, "flows.autoApprove", name)))
     }
 
     /// The built-in flows and the checkout's own.
@@ -56,7 +60,7 @@ impl Project {
         Ok(flows)
     }
 
-    fn flow(&self, name: &str) -> Result<Flow> {
+    pub(crate) fn flow(&self, name: &str) -> Result<Flow> {
         let flows = self.read_flows()?;
         flows.iter().find(|flow| flow.name == name).cloned().ok_or_else(|| {
             let nearest = text::nearest(name, flows.iter().map(|flow| flow.name.as_str()))

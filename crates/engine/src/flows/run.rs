@@ -9,7 +9,7 @@ use maverick_core::progress::{Progress, Setback, Step};
 use maverick_core::resolver::Request;
 use maverick_core::task::Task;
 use maverick_core::verdict::Verdict;
-use maverick_core::{Result, Role, Stage, text};
+use maverick_core::{Error, ErrorKind, Result, Role, Stage, text};
 use maverick_gates::Gate;
 use maverick_store::Filter;
 use serde_json::json;
@@ -35,7 +35,7 @@ pub(crate) async fn run(job: &Job, order: &FlowOrder) -> Result<FlowReport> {
     let settings = job.settings()?;
     for (gate, question) in flow.approvals() {
         let (state, detail) = if is_green {
-            let auto = settings.config.flows.auto_approve.contains(&flow.name);
+            let auto = job.project.auto_approves(&flow.name)?;
             approval(job, Approval { task: &order.task, flow: &flow.name, gate }, question, auto)
                 .await?
         } else {
@@ -118,7 +118,14 @@ async fn mend(
         by: order.by.clone(),
         ..FlightOrder::default()
     };
-    flight::fly(job.clone(), order).await?.error.map_or(Ok(()), Err)
+    let report = flight::fly(job.clone(), order).await?;
+    match (report.error, report.actions.first().filter(|_| report.merged.is_empty())) {
+        (Some(error), _) => Err(error),
+        (None, Some(human)) => Err(Error::new(ErrorKind::Waiting, "The agent could not mend it")
+            .cause(&human.title)
+            .hint(format!("Decide with `maverick review {}`", human.id))),
+        (None, None) => Ok(()),
+    }
 }
 
 async fn approval(
@@ -134,10 +141,7 @@ async fn approval(
         _ => (GateState::Rejected, format!("by {}: {}", decision.by, decision.text)),
     };
     job.project.store.write(|db| {
-        // An auto-approval counts only while the flow still approves itself.
-        if let Some(decision) =
-            approval.decision(db, &content.digest)?.filter(|decision| auto || !decision.auto)
-        {
+        if let Some(decision) = approval.decision(db, &content.digest, auto)? {
             return Ok(decided(decision));
         }
         if !auto {

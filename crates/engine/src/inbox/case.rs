@@ -88,6 +88,7 @@ impl Project {
             "\nOr send the waiting beads on: `maverick loop run {} --resume --note TEXT`.",
             task.name
         )?;
+        checkout.keep_out_of_git(&task.name)?;
         checkout.write(&path, &page)
     }
 }
@@ -122,6 +123,10 @@ impl Case {
                 AskKind::Assumption { findings }
                 | AskKind::Escalation { setback: Setback::Review { findings } },
             ) => (findings.clone(), Vec::new()),
+            Some(AskKind::Dispute { check }) if check == REVIEW => (
+                progress.as_ref().map(|progress| progress.objections.clone()).unwrap_or_default(),
+                Vec::new(),
+            ),
             Some(AskKind::Escalation { setback }) => (Vec::new(), setback.failures().to_vec()),
             _ => Default::default(),
         };

@@ -4,8 +4,8 @@ use jiff::{SignedDuration, Timestamp};
 use maverick_core::bead::{Bead, Work, edge};
 use maverick_core::inbox::{AskKind, Decision, Verb};
 use maverick_core::ledger::{Event, Subject};
-use maverick_core::progress::{Progress, Step};
-use maverick_core::{BeadId, Error, ErrorKind, Result, text};
+use maverick_core::progress::{Progress, REVIEW, Step};
+use maverick_core::{BeadId, Error, ErrorKind, Result, flow, text};
 use maverick_store::Db;
 
 use super::Case;
@@ -31,7 +31,10 @@ impl Project {
             && let AskKind::Approval { flow, content, .. } = &ask.kind
         {
             match self.content(flow, &ask.task, &self.repo(caller).await?).await {
-                Ok(now) if now.digest != *content => return Err(flows::outdated(flow, &ask.task)),
+                Ok(now) if now.digest != *content => {
+                    self.store.write(|db| flows::lapse(db, id))?;
+                    return Err(flows::outdated(flow, &ask.task));
+                }
                 // The question about a task that is not here can still be put away.
                 Err(error) if error.kind != ErrorKind::NotFound => return Err(error),
                 _ => {}
@@ -131,6 +134,8 @@ fn act(db: &Db, case: &Case, answer: &Answer) -> Result<Option<BeadId>> {
     let (kind, words) = (case.human.ask.as_ref().map(|ask| &ask.kind), answer.text.trim());
     match (answer.verb, kind, case.about.as_ref().zip(case.held.clone())) {
         (Verb::Defer, ..) | (Verb::Reject, Some(AskKind::FollowUp { .. }), _) => Ok(None),
+        // A plan is mended in its file, and not by a bead.
+        (Verb::Reject, Some(AskKind::Approval { flow, .. }), _) if flow == flow::SPEC => Ok(None),
         (Verb::Approve, Some(AskKind::FollowUp { title }), _) => {
             follow_up(db, case, title, words).map(Some)
         }
@@ -152,7 +157,13 @@ fn act(db: &Db, case: &Case, answer: &Answer) -> Result<Option<BeadId>> {
         (Verb::Reject, ..) => correction(db, case, words).map(Some),
         (verb, _, Some((about, mut progress))) => {
             progress.guidance.extend(Some(words.to_owned()).filter(|words| !words.is_empty()));
-            progress.waived.extend(answer.waive.iter().cloned());
+            progress.waived.extend(
+                answer.waive.iter().map(|name| (name.clone(), progress.checkpoint.clone())),
+            );
+            if answer.waive.iter().any(|name| name == REVIEW) && !progress.objections.is_empty() {
+                let findings = bullets(std::mem::take(&mut progress.objections));
+                progress.guidance.push(format!("These findings are waived:\n{findings}"));
+            }
             match (verb, kind) {
                 (Verb::Waive, Some(AskKind::Escalation { .. })) => progress.step = Step::Gates,
                 (Verb::Waive, _) => {

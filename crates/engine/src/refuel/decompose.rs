@@ -41,6 +41,9 @@ struct OutlinedUnit {
     /// `low`, `medium` or `high`.
     #[serde(default)]
     complexity: Option<String>,
+    /// Only those that you were given.
+    #[serde(default)]
+    labels: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -70,7 +73,12 @@ pub(super) async fn decompose(
 ) -> Result<Vec<WorkUnit>> {
     let request = Request::plain(Role::Decomposer, Stage::Tasks);
     job.project.resolve(&job.env(), &request)?;
-    let facts = Facts::of_project(job, Stage::Tasks)?.with(json!({"plan": source}));
+    let settings = job.settings()?;
+    let matchers = settings.config.runtime.routes.iter().map(|route| &route.matcher);
+    let labels: BTreeSet<_> =
+        matchers.flat_map(|m| m.issue_type.iter().chain(&m.label).chain(&m.labels)).collect();
+    let facts =
+        Facts::of_project(job, Stage::Tasks)?.with(json!({"plan": source, "labels": labels}));
     let room = OnceCell::new();
     let room = || room.get_or_try_init(|| job.reading_room());
 
@@ -108,7 +116,7 @@ pub(super) async fn decompose(
             job.drafted::<Details>(task, &key, details).await
         }
     });
-    let at_once = job.settings()?.config.parallel.agents();
+    let at_once = settings.config.parallel.agents();
     // Every batch runs to its end, whatever becomes of the others.
     let batches: Vec<_> =
         futures::stream::iter(batches.collect::<Vec<_>>()).buffered(at_once).collect().await;
@@ -131,6 +139,7 @@ impl Outline {
             task: unit.task,
             depends_on: unit.depends_on,
             complexity: unit.complexity,
+            labels: unit.labels,
             file_scope: unit.file_scope,
             ..WorkUnit::default()
         });

@@ -213,10 +213,7 @@ impl Job {
         task: &TaskName,
     ) -> Result<(RunId, PathBuf)> {
         let checkout = self.project.checkout()?;
-        let ignore = task_file(task, "runs/.gitignore");
-        if !checkout.exists(&ignore) {
-            checkout.write(&ignore, "*\n")?;
-        }
+        checkout.keep_out_of_git(task)?;
         let provider = resolved.provider.name.clone();
         let time = Timestamp::now().strftime("%Y%m%dT%H%M%S%.9fZ");
         let transcript =

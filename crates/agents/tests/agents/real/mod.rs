@@ -179,7 +179,14 @@ async fn listens(agent: Agent) {
         Agent::Copilot => ("gpt-5.4", "gpt-5.4", Some("high")),
         Agent::OpenCode => ("scripted/second", "second", None),
     };
-    let offer = probe(&rig.world.sandbox, site(rig.launch(ReadOnly))).await.unwrap();
+    let offer = probe(
+        &rig.world.sandbox,
+        &rig.world.inbox,
+        &std::env::current_exe().unwrap(),
+        site(rig.launch(ReadOnly)),
+    )
+    .await
+    .unwrap();
     let lists_it = offer.models.iter().any(|listed| listed.contains(model));
     assert_eq!(lists_it, agent != Agent::Copilot, "{offer:?}");
 

@@ -76,7 +76,7 @@ proptest! {
     ) {
         let criteria = criteria.into_iter().map(|(text, trace_ref)| AcceptanceCriterion { text, trace_ref });
         let unit = WorkUnit {
-            id, task, depends_on, complexity, instructions, verification,
+            labels: depends_on.clone(), id, task, depends_on, complexity, instructions, verification,
             file_scope: FileScope { create, modify, protect },
             acceptance_criteria: criteria.collect(),
         };
@@ -124,6 +124,7 @@ fn ordinary_text_is_written_plainly() {
         ],
         verification: vec!["pytest -k 'a*b'".into(), "cd web\nnpm test".into()],
         complexity: None,
+        labels: Vec::new(),
     };
     let wanted = "---
 work-unit: add-paging
