@@ -30,6 +30,7 @@ mod tasks;
 mod transfer;
 mod trust;
 mod verify;
+mod workspaces;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -16,9 +16,9 @@ use super::airspace::Clearance;
 use super::queue::{Queue, Reservation};
 use super::slots::Seat;
 use super::{Flight, branch, disk};
-use crate::checks::left_alone;
 use crate::job::Job;
 use crate::prompts::paragraphs;
+use crate::workspaces::left_alone;
 use crate::{flows, inbox, tasks};
 
 /// A bead in flight.
