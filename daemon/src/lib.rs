@@ -3,6 +3,7 @@
 mod listen;
 mod logging;
 mod peers;
+mod pin;
 mod server;
 mod services;
 mod wire;
@@ -27,6 +28,9 @@ struct Args {
     /// Leave the terminal, and tell the starting client on stdout whether the daemon listens
     #[arg(long, hide = true)]
     detach: bool,
+    /// Succeed if a daemon already runs, so that a service manager does not keep trying
+    #[arg(long)]
+    service: bool,
 }
 
 pub fn main() -> ExitCode {
@@ -61,7 +65,7 @@ fn run(args: &Args) -> Result<(), v1::Error> {
         ready();
         let running =
             v1::Error::failed(format!("A daemon already runs in `{}`", paths.home().display()));
-        return if args.detach {
+        return if args.detach || args.service {
             Ok(())
         } else {
             Err(running.hint("End it with `maverick daemon stop`"))

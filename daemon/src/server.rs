@@ -1,6 +1,5 @@
 //! Serving `maverick.v1` until told to stop.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use maverick_api::v1::{self, Error};
@@ -14,6 +13,7 @@ use tonic::transport::Server;
 use tower_http::trace::TraceLayer;
 
 use crate::listen::{self, DaemonLock};
+use crate::pin::pin;
 use crate::services::Api;
 use crate::wire::ToWire;
 use crate::{WARDEN, peers};
@@ -26,7 +26,11 @@ pub(crate) async fn serve(paths: &Paths, lock: &DaemonLock, ready: impl FnOnce()
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let listener = listen::bind(paths, lock)?;
     let program = std::env::current_exe()?;
-    let engine = start_engine(paths, program.clone()).await.map_err(ToWire::to_wire)?;
+    let programs = Programs {
+        cli: program.with_file_name("maverick"),
+        warden: vec![pin(&program, paths, lock).into(), WARDEN.into()],
+    };
+    let engine = start_engine(paths, programs).await.map_err(ToWire::to_wire)?;
     let api = Api::new(engine.clone(), paths.socket(), program);
 
     let (_, health) = tonic_health::server::health_reporter();
@@ -78,15 +82,11 @@ pub(crate) async fn serve(paths: &Paths, lock: &DaemonLock, ready: impl FnOnce()
     served
 }
 
-async fn start_engine(paths: &Paths, program: PathBuf) -> maverick_core::Result<Engine> {
+async fn start_engine(paths: &Paths, programs: Programs) -> maverick_core::Result<Engine> {
     maverick_sandbox::adopt_orphans()?;
     let variables = std::env::vars_os();
     let env: Environment = variables
         .filter_map(|(n, v)| Some((n.into_string().ok()?, v.into_string().ok()?)))
         .collect();
-    let programs = Programs {
-        cli: program.with_file_name("maverick"),
-        warden: vec![program.into(), WARDEN.into()],
-    };
     Engine::start(Home::new(paths.home())?, programs, env).await
 }

@@ -3,7 +3,9 @@
 #![expect(clippy::unwrap_used, reason = "a test stops at the first surprise")]
 
 mod agents;
+mod auto_commit;
 mod by_hand;
+mod commits;
 mod crashes;
 mod daemon;
 mod flight;
@@ -11,6 +13,7 @@ mod flows;
 mod gates;
 mod inbox;
 mod land;
+mod login;
 mod merge_queue;
 mod overnight;
 mod pipeline;
@@ -21,6 +24,8 @@ mod queue;
 mod real;
 mod remote;
 mod sandbox;
+mod repositories;
 mod shape;
 mod terminal;
 mod transfer;
+mod workspaces;

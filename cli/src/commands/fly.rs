@@ -45,6 +45,9 @@ pub(crate) struct FlightOptions {
     /// Fly although a gate is red before any work. No test that passes may then fail
     #[arg(long)]
     pub(super) accept_red: bool,
+    /// Take your uncommitted changes along, as a commit of their own on the task's branch
+    #[arg(long)]
+    pub(super) auto_commit: bool,
     /// The branch that a new task starts from and lands on, instead of the current one
     #[arg(long, value_name = "BRANCH")]
     pub(super) base: Option<String>,
@@ -69,6 +72,7 @@ impl FlightOptions {
             max_beads: self.max_beads.unwrap_or(0),
             skip_review: self.skip_review,
             accept_red: self.accept_red,
+            auto_commit: self.auto_commit,
             base: self.base.unwrap_or_default(),
             ..v1::Fly::default()
         }

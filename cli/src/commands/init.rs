@@ -123,6 +123,9 @@ pub(super) fn show(out: Output, made: &InitProjectResponse) {
     } else {
         "Kept maverick.yaml as it is".to_owned()
     });
+    if !made.folder.is_empty() {
+        out.line(format!("Its commands run in `{}`", made.folder));
+    }
     if made.commands.is_empty() {
         out.line(
             "It has no commands, so work would be unverified. Set `validation.test_cmd` there.",

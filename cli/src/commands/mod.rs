@@ -17,10 +17,12 @@ mod projects;
 mod refuel;
 mod review;
 mod serve_inbox;
+mod service;
 mod status;
 mod steer;
 mod stop;
 mod takeoff;
+mod workspace;
 
 use std::path::PathBuf;
 
@@ -57,6 +59,10 @@ pub(crate) enum Command {
     Projects(projects::Projects),
     #[command(subcommand)]
     Daemon(daemon::Daemon),
+    #[command(subcommand)]
+    Service(service::Service),
+    #[command(subcommand)]
+    Workspace(workspace::Workspace),
     #[command(hide = true)]
     ServeInbox(serve_inbox::ServeInbox),
     /// Be an ACP agent that replays a script
@@ -83,6 +89,8 @@ impl Command {
         match self {
             Self::Demo(command) => command.run(out).await,
             Self::Daemon(command) => command.run(out).await,
+            Self::Service(command) => command.run(out).await,
+            Self::Workspace(command) => command.run(&mut client.await?).await,
             Self::Takeoff(command) => command.run(&mut client.await?).await,
             Self::Status(command) => command.run(&client.await?).await,
             Self::Land(command) => command.run(&mut client.await?).await,

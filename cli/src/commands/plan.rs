@@ -32,9 +32,11 @@ pub(crate) enum Plan {
 impl Plan {
     pub(super) async fn run(self, client: &mut Client) -> Result<()> {
         let Self::Generate { name, from_prd, skip_briefing: _ } = self;
-        let plan =
-            generate(client, GeneratePlan { task: name, prd: read_prd(&from_prd)?, reuse: false })
-                .await?;
+        let plan = generate(
+            client,
+            GeneratePlan { task: name, prd: read_prd(&from_prd)?, ..Default::default() },
+        )
+        .await?;
         client.out.data(&plan, |plan| show::plan::plan(client.out, plan));
         client.out.next(format!("maverick refuel {}", plan.task));
         Ok(())

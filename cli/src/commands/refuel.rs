@@ -32,7 +32,13 @@ impl Refuel {
         let Self { name, dry_run, base, no_chain, skip_briefing: _ } = self;
         let report = refuel(
             client,
-            v1::Refuel { task: name, base: base.unwrap_or_default(), dry_run, no_chain },
+            v1::Refuel {
+                task: name,
+                base: base.unwrap_or_default(),
+                dry_run,
+                no_chain,
+                auto_commit: false,
+            },
         )
         .await?;
         client.out.data(&report, |report| show::plan::units(client.out, report));

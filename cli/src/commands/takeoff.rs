@@ -53,14 +53,24 @@ impl Takeoff {
                 "No installed agent is trusted in this repository",
             ));
         }
+        let auto_commit = self.options.auto_commit;
         if !self.options.accept_red && self.options.base.is_none() {
-            client.run_job(Order::CheckBaseline(CheckBaseline {})).await?;
+            client.run_job(Order::CheckBaseline(CheckBaseline { auto_commit })).await?;
         }
 
-        let plan =
-            plan::generate(client, GeneratePlan { task: task.clone(), prd, reuse: true }).await?;
+        let plan = plan::generate(
+            client,
+            GeneratePlan { task: task.clone(), prd, reuse: true, auto_commit },
+        )
+        .await?;
         let base = self.options.base.clone().unwrap_or_default();
-        let order = Refuel { task: task.clone(), base, dry_run: true, no_chain: self.no_chain };
+        let order = Refuel {
+            task: task.clone(),
+            base,
+            dry_run: true,
+            no_chain: self.no_chain,
+            auto_commit,
+        };
         let units = refuel::refuel(client, order.clone()).await?;
         out.line("");
         show::plan::plan(out, &plan);
@@ -68,10 +78,11 @@ impl Takeoff {
         show::plan::units(out, &units);
         out.line("");
         if units.epic.is_empty() {
+            let flag = if auto_commit { " --auto-commit" } else { "" };
             ask::confirm(
                 self.yes,
                 "Fly this plan?",
-                &format!("maverick refuel {task} && maverick fly --epic {task}"),
+                &format!("maverick refuel {task} && maverick fly --epic {task}{flag}"),
             )?;
             refuel::refuel(client, Refuel { dry_run: false, ..order }).await?;
         }

@@ -101,6 +101,7 @@ fn grants(config: &Config) -> Grants {
             grant(format!("commands.{name}"), command.to_string());
         }
         grant("workspace.setup".to_owned(), config.workspace.setup.to_string());
+        grant("workspace.teardown".to_owned(), config.workspace.teardown.to_string());
     }
     grants
 }

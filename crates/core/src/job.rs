@@ -15,12 +15,22 @@ use crate::{BeadId, Error, Oid, TaskName};
 #[strum(serialize_all = "kebab-case")]
 pub enum Order {
     /// Gates the checkout's commit.
-    Baseline,
+    Baseline {
+        /// With the uncommitted changes.
+        #[serde(default)]
+        auto_commit: bool,
+    },
+    /// Frees the disk that idle workspaces, caches and sessions take.
+    Clean,
+    /// Gives back all idle workspaces but one.
+    CoolDown,
     Plan {
         task: TaskName,
         prd: String,
         /// Keeps the plan that there is, if it was made from the same PRD.
         reuse: bool,
+        #[serde(default)]
+        auto_commit: bool,
     },
     Refuel(RefuelOrder),
     Fly(FlightOrder),
@@ -50,7 +60,23 @@ impl Order {
             | Self::Refuel(RefuelOrder { task, .. })
             | Self::Flow(FlowOrder { task, .. })
             | Self::PrepareLanding { task, .. } => Some(task),
-            Self::Baseline | Self::Fly(_) | Self::Verify { .. } | Self::Survey(_) => None,
+            Self::Baseline { .. }
+            | Self::Clean
+            | Self::CoolDown
+            | Self::Fly(_)
+            | Self::Verify { .. }
+            | Self::Survey(_) => None,
+        }
+    }
+
+    /// Whether the work starts from the checkout's files as they are, committed or not.
+    pub fn takes_uncommitted(&self) -> bool {
+        match self {
+            Self::Baseline { auto_commit }
+            | Self::Plan { auto_commit, .. }
+            | Self::Refuel(RefuelOrder { auto_commit, .. })
+            | Self::Fly(FlightOrder { auto_commit, .. }) => *auto_commit,
+            _ => false,
         }
     }
 
@@ -84,6 +110,8 @@ pub struct RefuelOrder {
     pub dry_run: bool,
     /// Starts behind the newest task that has not landed.
     pub chain: bool,
+    #[serde(default)]
+    pub auto_commit: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -93,6 +121,8 @@ pub struct FlightOrder {
     pub under: Option<BeadId>,
     pub parallel: Option<usize>,
     pub accept_red: bool,
+    /// Takes the checkout's uncommitted changes along.
+    pub auto_commit: bool,
     pub base: Option<String>,
     /// The flags of `agent run`, for the implementer.
     pub choice: Choice,
@@ -134,6 +164,7 @@ pub type Ending = Result<Report, Error>;
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Report {
     Baseline,
+    Cleaned,
     Plan { path: String, plan: FlightPlan },
     Refuel(RefuelReport),
     Flight(FlightReport),

@@ -24,6 +24,9 @@ pub struct Progress {
     pub history: Vec<String>,
     /// The implementer's last account of its work.
     pub summary: String,
+    /// Its subject for the commit, where the bead's title will not do.
+    #[serde(default)]
+    pub subject: Option<String>,
     /// Why the implementer says that no change is needed.
     pub no_change_reason: Option<String>,
     /// What the reviewer still objects to.
@@ -131,6 +134,7 @@ impl Progress {
             round: 0,
             history: Vec::new(),
             summary: String::new(),
+            subject: None,
             no_change_reason: None,
             objections: Vec::new(),
             assumptions: Vec::new(),

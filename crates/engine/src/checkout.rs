@@ -37,6 +37,10 @@ impl Checkout {
         self.dir.exists(path)
     }
 
+    pub(crate) fn has_file(&self, path: &str) -> bool {
+        self.dir.is_file(path)
+    }
+
     /// Absent if there is no such file.
     pub(crate) fn read(&self, path: &str) -> Result<Option<String>> {
         read_text(path, self.dir.open(path))
@@ -97,11 +101,8 @@ impl Checkout {
         }
     }
 
-    /// Copies a file to the same place in another folder. Says whether there was one.
-    pub(crate) fn copy_to(&self, path: &str, other: &Self) -> Result<bool> {
-        if !self.dir.is_file(path) {
-            return Ok(false);
-        }
+    /// Copies a file to the same place in another folder.
+    pub(crate) fn copy_to(&self, path: &str, other: &Self) -> Result<()> {
         let copy = || {
             if let Some((folder, _)) = path.rsplit_once('/') {
                 other.dir.create_dir_all(folder)?;
@@ -109,7 +110,7 @@ impl Checkout {
             other.dir.remove_file(path).ok();
             self.dir.copy(path, &other.dir, path)
         };
-        copy().map(|_| true).context(|| format!("Cannot copy `{path}` into a workspace"))
+        copy().map(drop).context(|| format!("Cannot copy `{path}` into a workspace"))
     }
 }
 

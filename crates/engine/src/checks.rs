@@ -12,6 +12,7 @@ use maverick_sandbox::{Command, Ending, Limits};
 use maverick_vcs::{Commit, Workspace};
 
 use crate::confine::Occupant;
+use crate::git_hooks;
 use crate::job::Job;
 use crate::settings::Settings;
 
@@ -23,6 +24,8 @@ const SHOWN_OUTPUT: usize = 8_000;
 const MAX_REWRITES: usize = 8;
 /// A workspace's note of the dependencies that it has.
 const INSTALLED: &str = "installed";
+/// Its note of the `workspace.setup` that has run. Empty until that succeeds.
+pub(crate) const SET_UP: &str = "set-up";
 
 pub(crate) struct Checks {
     job: Job,
@@ -89,6 +92,9 @@ impl Checks {
         tree: &Oid,
         own_files: &[String],
     ) -> Result<Checked> {
+        if !self.gates.is_empty() {
+            workspace.sweep().await?;
+        }
         let mut checked = Checked { tree: tree.clone(), verdicts: Vec::new() };
         let relocks = own_files.iter().any(|path| is_manifest(path) || is_lockfile(path));
         let mut pending = self.gates.iter();
@@ -150,7 +156,16 @@ impl Checks {
     ) -> Result<bool> {
         fs_err::write(workspace.note(INSTALLED), "")?;
         for gate in &Gate::installs(&self.settings.config) {
+            let (note, line) = (workspace.note(SET_UP), gate.command.to_string());
+            if gate.runs_once() && fs_err::read_to_string(&note).is_ok_and(|done| done == line) {
+                continue;
+            }
+            let before = workspace.ignored().await?;
             let (verdict, seconds) = self.execute(workspace, gate).await?;
+            workspace.keep_installed(&before).await?;
+            if gate.runs_once() {
+                fs_err::write(note, if verdict.passed { &line } else { "" })?;
+            }
             if let Some(tree) = workspace.settle(|path| verdict.passed && keep(path)).await? {
                 checked.tree = tree;
             }
@@ -170,6 +185,16 @@ impl Checks {
         workspace: &Workspace,
         gate: &Gate,
     ) -> Result<(Verdict, f64)> {
+        let (verdict, seconds, _) = self.execute_for_output(workspace, gate).await?;
+        Ok((verdict, seconds))
+    }
+
+    /// The same, and after a pass its standard output.
+    pub(crate) async fn execute_for_output(
+        &self,
+        workspace: &Workspace,
+        gate: &Gate,
+    ) -> Result<(Verdict, f64, String)> {
         let job = &self.job;
         let _slot = job.unless_stopped(job.gate_slots.acquire()).await??;
         let occupant =
@@ -179,6 +204,11 @@ impl Checks {
             // Test runners then neither wait for keys nor write new snapshots.
             confined.env.set("CI", "true");
         }
+        let mut _detour = None;
+        if gate.is_git_hook {
+            confined.env.set("WORKSPACE_GIT_DIR", workspace.git_dir().to_string_lossy());
+            _detour = Some(workspace.detour(&confined.scratch().join("git"))?);
+        }
         let limits = Limits { time: gate.timeout, output: KEPT_OUTPUT };
         let run = async {
             let command = Command::from_words(gate.command.words(), &confined.env)?;
@@ -187,16 +217,17 @@ impl Checks {
         };
         let finished = match run.await {
             Err(error) if error.kind == ErrorKind::NotFound => {
-                return Ok((gate.failure(error.to_string()), 0.0));
+                return Ok((gate.failure(error.to_string()), 0.0, String::new()));
             }
             other => other?,
         };
         let seconds = finished.elapsed.as_secs_f64();
         let ending = match finished.ending {
-            Ending::Exited(0) => return Ok((gate.pass(), seconds)),
+            Ending::Exited(0) => return Ok((gate.pass(), seconds, finished.stdout)),
             Ending::Cancelled => return Err(Error::interrupted()),
             Ending::Exited(code) => format!("Exit status {code}."),
             Ending::Signalled(signal) => format!("Ended by signal {signal}."),
+            Ending::TimedOut if gate.is_git_hook => return Err(git_hooks::timed_out(gate)),
             Ending::TimedOut => {
                 format!(
                     "Timed out after {} s (`validation.timeout_seconds`).",
@@ -210,7 +241,7 @@ impl Checks {
         for hint in confined.hints(&output) {
             output = format!("{output}\n{hint}");
         }
-        Ok((gate.failure(job.secrets(&self.settings).mask(&output)), seconds))
+        Ok((gate.failure(job.secrets(&self.settings).mask(&output)), seconds, String::new()))
     }
 
     fn earlier_pass(&self, gate: &Gate, tree: &Oid) -> Result<Option<Verdict>> {

@@ -16,7 +16,7 @@ impl Home {
     pub fn new(folder: &Path) -> Result<Self> {
         let home = Self(fs_err::canonicalize(folder)?);
         // What a crash left in there is of no use, and no reason not to start.
-        fs_err::remove_dir_all(home.temp()).ok();
+        maverick_vcs::remove_path(&home.temp()).ok();
         for name in ["caches", "sessions", "tmp", "workspaces"] {
             let folder = home.0.join(name);
             let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder);

@@ -57,7 +57,8 @@ const PAGE: u32 = 256;
 impl Project {
     /// Starts a job, or gives the running one that already does what `order` asks.
     pub fn start(self: &Arc<Self>, order: Order, caller: &Caller) -> Result<Started> {
-        let (env, parking) = (Arc::new(self.env_for(caller)), &self.shared.parking);
+        let (env, parking) =
+            (Arc::new(self.env_sent(caller).unwrap_or_default()), &self.shared.parking);
         let mut jobs = lock(&self.jobs);
         let cursor = self.store.read(|db| db.cursor())?;
         for (id, running) in jobs.iter_mut().filter(|(_, job)| !job.cancel.is_cancelled()) {
@@ -131,29 +132,26 @@ impl Project {
         }
         let mut jobs = lock(&self.jobs);
         for (id, order) in unfinished {
-            jobs.insert(
-                id,
-                Running {
-                    resumed: true,
-                    ..self.spawn(id, order, Arc::new(self.shared.env.clone()))
-                },
-            );
+            jobs.insert(id, Running { resumed: true, ..self.spawn(id, order, Arc::default()) });
         }
         Ok(())
     }
 
+    /// An empty `env` stands for the login shell's.
     fn spawn(self: &Arc<Self>, id: JobId, order: Order, env: Arc<Environment>) -> Running {
         let cancel = self.shared.shutdown.child_token();
-        let ((attendance, env), paused) = (watch::channel(env), LastPause::default());
+        let ((attendance, mut env), paused) = (watch::channel(env), LastPause::default());
         let running = Running {
             order: order.clone(),
             cancel: cancel.clone(),
-            attendance,
+            attendance: attendance.clone(),
             resumed: false,
             paused: paused.clone(),
         };
         let project = self.clone();
         self.shared.jobs.spawn(async move {
+            project.shared.log_in(attendance).await;
+            env.mark_unchanged();
             let work =
                 AssertUnwindSafe(project.carry_out(id, order, env, cancel, paused)).catch_unwind();
             let ending = work.await.unwrap_or_else(|_| Err(crashed()));
@@ -181,12 +179,13 @@ impl Project {
         paused: LastPause,
     ) -> Ending {
         let env = attendance.borrow().clone();
-        let own_slots = self.read_settings()?.config.parallel.max_gates;
+        let config = &self.read_settings()?.config;
+        let own_slots = config.parallel.max_gates;
         let job = Job {
             project: self.clone(),
             id,
             subject: Subject { job: Some(id), task: order.task().cloned(), bead: None },
-            repo: Repo::open(&self.root(), &env).await?,
+            repo: Repo::open(&self.root(), &env).await?.signing_within(config.validation.timeout()),
             attendance,
             paused,
             cancel,
@@ -197,8 +196,10 @@ impl Project {
         };
         notify::follow(&job, &order)?;
         match order {
-            Order::Baseline => flight::check_checkout(&job).await.map(|()| Report::Baseline),
-            Order::Plan { task, prd, reuse: true } => {
+            Order::Baseline { .. } => flight::check_checkout(&job).await.map(|()| Report::Baseline),
+            Order::Clean => crate::disk::clean(&job).await.map(|()| Report::Cleaned),
+            Order::CoolDown => job.give_back_workspaces(1).await.map(|()| Report::Cleaned),
+            Order::Plan { task, prd, reuse: true, .. } => {
                 plan::reuse_or_generate(&job, &task, &prd).await
             }
             Order::Plan { task, prd, .. } => plan::generate(&job, &task, &prd).await,

@@ -2,6 +2,7 @@
 //! person's word then applies to exactly the commit that they saw.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use maverick_core::bead::EPIC;
@@ -53,6 +54,10 @@ pub(crate) async fn prepare(job: &Job, name: &TaskName, base: Option<String>) ->
             return Err(error.hint(mend_by_hand(&task, &base)));
         }
     };
+    if let unsigned @ 1.. = repo.unsigned(&base_tip.id, &commit.id).await? {
+        let commits = text::count(unsigned, "commit");
+        job.notice(format!("warning: `commit.gpgSign` is on, but {commits} would land unsigned"))?;
+    }
     repo.keep(&format!("landing/{name}"), &commit.id).await?;
     let (commits, stat) = tokio::try_join!(
         repo.subjects(&base_tip.id, &commit.id),
@@ -70,8 +75,13 @@ pub(crate) async fn prepare(job: &Job, name: &TaskName, base: Option<String>) ->
 
 impl Project {
     /// Moves the base to the commit that was prepared, and finishes the task.
-    pub async fn land(&self, name: &TaskName, commit: &Oid, caller: &Caller) -> Result<()> {
-        let _branching = self.airspace.branching.lock().await;
+    pub async fn land(
+        self: &Arc<Self>,
+        name: &TaskName,
+        commit: &Oid,
+        caller: &Caller,
+    ) -> Result<()> {
+        let branching = self.airspace.branching.lock().await;
         let (task, repo) = (self.landable(name)?, self.repo(caller).await?);
         let stale = || {
             Error::failed(format!("Task `{name}` or its base has changed since you saw it"))
@@ -90,7 +100,9 @@ impl Project {
         }
         self.check_ship_approvals(name, &repo).await?;
         let content = self.content(flow::SHIP, name, &repo).await?.digest;
-        repo.fast_forward(&prepared.base, &base, commit).await.map_err(|error| {
+        let taken = self.taken_into(&repo, name, &prepared.task_tip).await?;
+        let taken: Vec<_> = taken.into_iter().map(|taken| taken.files).collect();
+        repo.fast_forward(&prepared.base, &base, commit, &taken).await.map_err(|error| {
             error
                 .context(format!("Cannot land on `{}`, so nothing was changed", prepared.base))
                 .hint("Commit or move the files that are in the way, and land again")
@@ -101,6 +113,10 @@ impl Project {
         })?;
         if let Some(branch) = branch.filter(|branch| branch.checked_out.is_none()) {
             repo.delete_branch(&task.branch(), &branch.tip.id).await?;
+        }
+        drop(branching);
+        if let Err(error) = self.cool_down(caller).await {
+            tracing::warn!(%error, "cannot give back idle workspaces");
         }
         Ok(())
     }

@@ -1,19 +1,23 @@
 //! Plan, refuel, fly, review and land. The engine knows nothing of the wire.
 
+mod auto_commit;
 mod board;
 mod brief;
 mod checkout;
 mod checks;
 mod confine;
+mod disk;
 mod doctor;
 mod flight;
 mod flows;
+mod git_hooks;
 mod home;
 mod hooks;
 mod inbox;
 mod init;
 mod job;
 mod land;
+mod login;
 mod notify;
 mod pins;
 mod plan;
@@ -36,6 +40,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use board::{BeadView, Status, TaskView};
 pub use brief::{Brief, BriefQuery};
+pub use disk::DiskItem;
 pub use doctor::Finding;
 pub use flows::FlowView;
 pub use home::Home;

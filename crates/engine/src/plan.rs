@@ -156,7 +156,7 @@ impl Submission {
 impl Job {
     /// A workspace that holds the checkout's commit, for agents that only read.
     pub(crate) async fn reading_room(&self) -> Result<Workspace> {
-        let head = self.repo.head().await?.ok_or_else(crate::tasks::no_commit)?;
+        let head = self.starting_point().await?;
         self.mention_uncommitted().await?;
         self.workspace(&head.id).await
     }
@@ -164,13 +164,13 @@ impl Job {
     pub(crate) async fn mention_uncommitted(&self) -> Result<()> {
         let mut left = self.repo.uncommitted().await?;
         left.retain(|path| !maverick_core::scope::is_ours(path));
-        if left.is_empty() {
+        if left.is_empty() || self.takes_uncommitted() {
             return Ok(());
         }
         let more =
             if left.len() > 3 { format!(" and {} more", left.len() - 3) } else { String::new() };
         self.notice(format!(
-            "Uncommitted changes stay in your checkout: {}{more}",
+            "Uncommitted changes stay in your checkout: {}{more}. `--auto-commit` takes them along",
             text::quoted(left.iter().take(3))
         ))
     }

@@ -27,6 +27,8 @@ pub struct Project {
     pub(crate) settings: SettingsCache,
     /// Held by whoever rewrites `.maverick/config.json`.
     pub(crate) editing_config: Mutex<()>,
+    /// The files that `.worktreeinclude` last named.
+    pub(crate) included: Mutex<Vec<String>>,
     root: Mutex<PathBuf>,
     /// The last that a client on this machine sent. It is never stored.
     last_env: Mutex<Option<Environment>>,
@@ -53,6 +55,7 @@ impl Project {
             runs: LiveRuns::default(),
             settings: SettingsCache::default(),
             editing_config: Mutex::default(),
+            included: Mutex::default(),
             root: Mutex::default(),
             last_env: Mutex::default(),
         }
@@ -79,13 +82,26 @@ impl Project {
         Checkout::open(&self.root())
     }
 
-    /// The environment that work for this caller runs with.
-    pub(crate) fn env_for(&self, caller: &Caller) -> Environment {
+    /// The caller's variables, or else the last that any client sent.
+    pub(crate) fn env_sent(&self, caller: &Caller) -> Option<Environment> {
         let mut last = lock(&self.last_env);
         if caller.env.is_some() {
             last.clone_from(&caller.env);
         }
-        last.clone().unwrap_or_else(|| self.shared.env.clone())
+        last.clone()
+    }
+
+    /// The environment that work for this caller runs with. See [`Self::welcome`].
+    pub(crate) fn env_for(&self, caller: &Caller) -> Environment {
+        let fallback = || self.shared.login.get().unwrap_or(&self.shared.env).clone();
+        self.env_sent(caller).unwrap_or_else(fallback)
+    }
+
+    /// Asks the login shell for the user's variables, if this caller's work would have none.
+    pub async fn welcome(&self, caller: &Caller) {
+        if caller.env.is_none() && lock(&self.last_env).is_none() {
+            self.shared.login_env().await;
+        }
     }
 
     pub(crate) async fn repo(&self, caller: &Caller) -> Result<Repo> {

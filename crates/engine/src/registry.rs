@@ -41,8 +41,10 @@ pub struct Programs {
 pub(crate) struct Shared {
     pub(crate) home: Home,
     pub(crate) programs: Programs,
-    /// The daemon's own, for work whose submitter has sent none.
+    /// The daemon's own.
     pub(crate) env: Environment,
+    /// The login shell's, for work whose submitter has sent none.
+    pub(crate) login: OnceCell<Environment>,
     pub(crate) gate_slots: Arc<Semaphore>,
     pub(crate) agents: AgentPool,
     pub(crate) parking: Parking,
@@ -62,6 +64,7 @@ impl Engine {
             home,
             programs,
             env,
+            login: OnceCell::new(),
             gate_slots: Arc::new(Semaphore::new(cores.max(2))),
             agents: AgentPool::default(),
             parking: Parking::default(),

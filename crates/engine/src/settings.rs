@@ -10,6 +10,7 @@ use maverick_core::{Environment, Error, ErrorKind, Provider, Result, canonical_n
 use serde_json::{Map, Value};
 
 use crate::checkout::read_text;
+use crate::workspaces::INCLUDE_FILE;
 use crate::{Project, lock, pins};
 
 /// People write this one.
@@ -21,13 +22,15 @@ pub(crate) struct Settings {
     pub(crate) config: Config,
     /// The user's own settings alone.
     pub(crate) own: Config,
+    /// The patterns of `.worktreeinclude`.
+    pub(crate) includes: Vec<String>,
     providers: Vec<Provider>,
     root: PathBuf,
     /// The three files, each with its name. Commands write the last.
     pub(crate) layers: Vec<(String, Layer)>,
 }
 
-type Texts = [Option<String>; 3];
+type Texts = [Option<String>; 4];
 
 /// The last settings that were parsed, beside the text that they came from.
 #[derive(Default)]
@@ -106,6 +109,7 @@ impl Project {
             read_text(&own_name, std::fs::File::open(&own))?,
             checkout.read(YAML)?,
             checkout.read(JSON)?,
+            checkout.read(INCLUDE_FILE)?,
         ];
         let mut cache = lock(&self.settings.0);
         match &*cache {
@@ -146,6 +150,10 @@ impl Project {
                     }
                 }
             }
+        }
+        if !settings.includes.is_empty() {
+            let copied = format!("copies {} to agents", text::quoted(&settings.includes));
+            grants.insert(INCLUDE_FILE.to_owned(), copied);
         }
         Ok(grants)
     }
@@ -220,7 +228,10 @@ fn parse(root: PathBuf, names: [&str; 3], texts: &Texts) -> Result<Settings> {
     }
     let config = config::merge(&layers)?;
     let providers = maverick_agents::providers(&config)?;
+    let lines = texts[3].iter().flat_map(|text| text.lines()).map(str::trim_end);
+    let includes = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let includes = includes.map(str::to_owned).collect();
     let own = config::merge(&layers[..1])?;
     let layers = names.map(str::to_owned).into_iter().zip(layers).collect();
-    Ok(Settings { own, config, providers, root, layers })
+    Ok(Settings { own, config, includes, providers, root, layers })
 }

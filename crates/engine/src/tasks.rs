@@ -124,9 +124,6 @@ pub(crate) async fn base_branch(repo: &Repo, asked: Option<&str>) -> Result<Stri
                 .hint("Name the branch to start from with `--base BRANCH`")
         })?,
     };
-    if asked.is_none() && repo.head().await?.is_none() {
-        return Err(no_commit());
-    }
     existing_branch(repo, &name).await.map(|_| name)
 }
 
@@ -139,7 +136,10 @@ pub(crate) async fn tip(repo: &Repo, task: &Task) -> Result<Commit> {
 }
 
 pub(crate) async fn existing_branch(repo: &Repo, name: &str) -> Result<Branch> {
-    repo.branch(name).await?.ok_or_else(|| {
+    if let Some(branch) = repo.branch(name).await? {
+        return Ok(branch);
+    }
+    repo.unborn_branch(name).await?.ok_or_else(|| {
         Error::not_found(format!("There is no branch `{name}`"))
             .hint("Make the branch, or name another with `--base BRANCH`")
     })
@@ -152,11 +152,6 @@ pub(crate) async fn check_branch_is_free(repo: &Repo, task: &TaskName) -> Result
         Some(_) => Err(Error::failed(format!("The branch `{branch}` already exists"))
             .hint("Rename or delete it, or give the task another name")),
     }
-}
-
-pub(crate) fn no_commit() -> Error {
-    Error::failed("This repository has no commit yet")
-        .hint("Make the first one: `git commit --allow-empty -m 'Start'`")
 }
 
 fn named(db: &Db, name: &str) -> Result<Task> {

@@ -1,41 +1,105 @@
-//! The workspaces that a job works in, and the files that are copied into them.
+//! The workspaces that a job works in, the files that are copied into them, and giving them back.
 
 use maverick_agents::Secrets;
-use maverick_core::{Oid, Result};
-use maverick_vcs::Workspace;
+use maverick_core::{Error, ErrorKind, Oid, Result, text};
+use maverick_gates::Gate;
+use maverick_vcs::{Untracked, Workspace, pattern_for};
 
 use crate::checkout::Checkout;
+use crate::checks::{Checks, SET_UP};
 use crate::job::Job;
+use crate::lock;
 use crate::settings::Settings;
+
+/// Ignore patterns for the checkout's ignored files that workspaces need.
+pub(crate) const INCLUDE_FILE: &str = ".worktreeinclude";
+/// They are copied for every bead.
+const MAX_INCLUDED: usize = 1_000;
 
 impl Job {
     /// A workspace from the pool that holds `commit`, and the project's env files.
     pub(crate) async fn workspace(&self, commit: &Oid) -> Result<Workspace> {
-        let settings = self.settings()?;
-        let workspace =
-            self.project.pool.acquire(&self.repo, commit, &left_alone(&settings)).await?;
-        let (checkout, target) = (self.project.checkout()?, Checkout::open(workspace.path())?);
-        for file in &settings.config.workspace.env_files {
-            checkout.copy_to(file, &target)?;
+        let (settings, checkout) = (self.settings()?, self.project.checkout()?);
+        let mut files = self.included(&settings).await?;
+        files.extend(settings.config.workspace.env_files.iter().cloned());
+        files.retain(|file| checkout.has_file(file));
+        let pool = &self.project.pool;
+        let mut workspace = pool.acquire(&self.repo, commit, &untracked(&settings)).await?;
+        let target = Checkout::open(workspace.path())?;
+        for file in workspace.expect_copies(files).await? {
+            checkout.copy_to(&file, &target)?;
         }
         Ok(workspace)
+    }
+
+    /// Tears down and removes the idle workspaces beyond the first `keep`.
+    pub(crate) async fn give_back_workspaces(&self, keep: usize) -> Result<()> {
+        self.project.pool.shrink(&self.repo, keep, |idle| self.tear_down(idle)).await.map(drop)
+    }
+
+    /// The same, after work that is done whether or not this succeeds.
+    pub(crate) async fn tidy_up(&self, keep: usize) {
+        if let Err(error) = self.give_back_workspaces(keep).await
+            && error.kind != ErrorKind::Interrupted
+        {
+            self.notice(format!("warning: an idle workspace stays: {error}")).ok();
+        }
     }
 
     /// What must appear in no prompt, message or record.
     pub(crate) fn secrets(&self, settings: &Settings) -> Secrets {
         let mut env = maverick_core::Environment::clone(&self.env());
-        let files = settings.config.workspace.env_files.iter();
-        for text in files.filter_map(|file| self.project.checkout().ok()?.read(file).ok()?) {
+        let mut files = lock(&self.project.included).clone();
+        files.retain(|path| path.contains("env"));
+        files.extend(settings.config.workspace.env_files.iter().cloned());
+        let texts =
+            files.iter().filter_map(|file| self.project.checkout().ok()?.read(file).ok()?);
+        for (number, text) in texts.enumerate() {
             for (name, value) in dotenvy::from_read_iter(text.as_bytes()).flatten() {
-                env.set(format!("FILE_{name}"), value);
+                env.set(format!("FILE{number}_{name}"), value);
             }
         }
         Secrets::of(&env)
     }
+
+    /// The files that the patterns of `.worktreeinclude` name now.
+    async fn included(&self, settings: &Settings) -> Result<Vec<String>> {
+        let files = match settings.includes.as_slice() {
+            [] => Vec::new(),
+            patterns => self.repo.ignored_matching(patterns).await?,
+        };
+        if files.len() > MAX_INCLUDED {
+            return Err(Error::failed(format!("`{INCLUDE_FILE}` names {} files", files.len()))
+                .hint(format!(
+                    "Narrow it to {MAX_INCLUDED}, and let `workspace.setup` make the others"
+                )));
+        }
+        lock(&self.project.included).clone_from(&files);
+        Ok(files)
+    }
+
+    async fn tear_down(&self, workspace: Workspace) -> Result<Workspace> {
+        self.unless_stopped(async {}).await?;
+        let settings = self.settings()?;
+        let commands = &settings.config.workspace;
+        let was_set_up = commands.setup.is_empty() || workspace.note(SET_UP).exists();
+        if was_set_up && !commands.teardown.is_empty() {
+            let gate = Gate::new(&settings.config, "teardown", commands.teardown.clone());
+            let checks = Checks::new(self, settings.clone(), Vec::new());
+            let failure = match checks.execute(&workspace, &gate).await {
+                Ok((verdict, _)) if verdict.passed => return Ok(workspace),
+                Ok((verdict, _)) => text::excerpt(&verdict.output, 2_000),
+                Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
+                Err(error) => error.to_string(),
+            };
+            self.notice(format!("warning: `workspace.teardown` failed:\n{failure}"))?;
+        }
+        Ok(workspace)
+    }
 }
 
-/// Ignore patterns for the files that are copied into workspaces and never committed.
-pub(crate) fn left_alone(settings: &Settings) -> Vec<String> {
-    let files = settings.config.workspace.env_files.iter();
-    files.map(|file| format!("/{}", file.trim_start_matches("./"))).collect()
+pub(crate) fn untracked(settings: &Settings) -> Untracked {
+    let workspace = &settings.config.workspace;
+    let left_alone = workspace.env_files.iter().map(|file| pattern_for(file)).collect();
+    Untracked { left_alone, caches: workspace.keep.clone() }
 }

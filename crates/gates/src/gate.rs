@@ -14,6 +14,8 @@ pub struct Gate {
     /// Relative to the workspace.
     pub folder: String,
     pub timeout: Duration,
+    /// Whether `command` is our wrapper around one of the repository's git hooks.
+    pub is_git_hook: bool,
     /// The other settings that a verdict depends on.
     circumstances: String,
 }
@@ -31,8 +33,8 @@ pub enum Effect {
 impl Gate {
     pub fn new(config: &Config, name: &str, command: CommandLine) -> Self {
         let effect = match name {
-            "setup" | "sync" => Effect::Installs,
-            "format" | "lint" => Effect::Rewrites,
+            "setup" | "sync" | "teardown" => Effect::Installs,
+            "format" | "lint" | "pre-commit" => Effect::Rewrites,
             _ => Effect::Checks,
         };
         let (sandbox, workspace) = (&config.sandbox, &config.workspace);
@@ -48,8 +50,21 @@ impl Gate {
             effect,
             folder: config.validation.project_root.clone().unwrap_or_default(),
             timeout: config.validation.timeout(),
+            is_git_hook: false,
             circumstances: circumstances.to_string(),
         }
+    }
+
+    /// Git runs a hook from the top of the repository. A verdict does not outlive its `script`.
+    pub fn git_hook(config: &Config, name: &str, command: CommandLine, script: &[u8]) -> Self {
+        let gate = Self::new(config, name, command);
+        let circumstances = format!("{} {}", gate.circumstances, text::digest(script));
+        Self { folder: String::new(), is_git_hook: true, circumstances, ..gate }
+    }
+
+    /// Whether it prepares a new workspace, and need not follow the dependencies.
+    pub fn runs_once(&self) -> bool {
+        self.name == "setup"
     }
 
     /// The project's format, lint, typecheck and test commands, as far as it has them.
@@ -111,7 +126,10 @@ impl Gate {
     pub fn failure(&self, output: String) -> Verdict {
         Verdict {
             gate: self.name.clone(),
-            command: self.command.to_string(),
+            command: match self.is_git_hook {
+                true => format!("git hook run {}", self.name),
+                false => self.command.to_string(),
+            },
             passed: false,
             output,
         }

@@ -57,7 +57,7 @@ impl Git {
         Self { command: self.command.args(args), ..self }
     }
 
-    pub(crate) fn env(self, name: &str, value: &str) -> Self {
+    pub(crate) fn env(self, name: &str, value: impl AsRef<OsStr>) -> Self {
         Self { command: self.command.env(name, value), ..self }
     }
 
@@ -86,9 +86,14 @@ impl Git {
     }
 
     pub(crate) async fn bytes(self) -> Result<Vec<u8>> {
+        self.output().await.map(|output| output.stdout)
+    }
+
+    /// Both streams of a call that succeeded.
+    pub(crate) async fn output(self) -> Result<Output> {
         let verb = self.verb;
         let output = self.ask().await?;
-        if output.status.success() { Ok(output.stdout) } else { Err(failure(verb, &output)) }
+        if output.status.success() { Ok(output) } else { Err(failure(verb, &output)) }
     }
 
     pub(crate) async fn run(self) -> Result<()> {

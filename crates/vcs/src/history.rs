@@ -2,7 +2,7 @@
 
 use maverick_core::{Error, Oid, Result};
 
-use crate::{Repo, git};
+use crate::{Author, Commit, Repo, git};
 
 /// Two commits, combined.
 #[derive(Clone, Debug)]
@@ -30,14 +30,37 @@ impl Repo {
     /// In a conflict, `ours` is the first side.
     pub async fn merge(&self, ours: &Oid, theirs: &Oid) -> Result<Merge> {
         let flags = ["--write-tree", "-z", "--name-only", "--no-messages"];
-        let git = self.git("merge-tree").args(flags).args([ours.as_str(), theirs.as_str()]);
-        let output = git.ask().await?;
+        let git = || self.git("merge-tree").args(flags);
+        let sides = [ours.as_str(), theirs.as_str()];
+        let output = match git().args(sides).ask().await {
+            // The user made a first commit of their own while a task grew from the empty one.
+            Err(_) if self.grew_from_nothing(theirs).await? => {
+                git().args(["--allow-unrelated-histories"]).args(sides).ask().await?
+            }
+            other => other?,
+        };
         let mut fields = git::strings(&output.stdout).into_iter();
         let tree = fields.next().map(Oid::new).ok_or_else(|| {
             Error::failed("`git merge-tree` failed")
                 .cause(String::from_utf8_lossy(&output.stderr).trim())
         })?;
         Ok(Merge { tree, conflicts: fields.collect(), clean: output.status.success() })
+    }
+
+    /// Makes on top of `onto` the change that leads from the commit `from` to `tree`.
+    pub async fn apply(&self, from: &Oid, tree: &Oid, onto: &Commit) -> Result<Merge> {
+        let ours = self.commit_tree(&onto.tree, &[from], "Ours", Author::Maverick).await?;
+        let theirs = self.commit_tree(tree, &[from], "Theirs", Author::Maverick).await?;
+        self.merge(&ours.id, &theirs.id).await
+    }
+
+    /// How many of the commits that `to` has and `from` lacks have no signature, if the user signs.
+    pub async fn unsigned(&self, from: &Oid, to: &Oid) -> Result<usize> {
+        if !self.signs() {
+            return Ok(0);
+        }
+        let commits = self.git("rev-list").args(["--header", &format!("{from}..{to}")]);
+        Ok(commits.list().await?.iter().filter(|commit| !commit.contains("\ngpgsig")).count())
     }
 
     /// The paths that differ between two commits or trees.
@@ -56,7 +79,13 @@ impl Repo {
 
     /// A line for each changed file, and the totals.
     pub async fn stat(&self, from: &Oid, to: &Oid) -> Result<String> {
-        self.difference(&["--stat=76", "--stat-count=60", "--find-renames"], from, to).text().await
+        self.stat_of(from, to, 60).await
+    }
+
+    /// The same, for up to this many files.
+    pub async fn stat_of(&self, from: &Oid, to: &Oid, files: usize) -> Result<String> {
+        let count = format!("--stat-count={files}");
+        self.difference(&["--stat=76", &count, "--find-renames"], from, to).text().await
     }
 
     /// The short id and subject of each commit that `to` has and `from` lacks, oldest first.
@@ -98,7 +127,7 @@ impl Repo {
         Ok(found.iter().filter_map(|hit| Some(hit.split_once(':')?.1.to_owned())).collect())
     }
 
-    fn difference(&self, flags: &[&str], from: &Oid, to: &Oid) -> git::Git {
+    pub(crate) fn difference(&self, flags: &[&str], from: &Oid, to: &Oid) -> git::Git {
         self.git("diff-tree").args(["-r"]).args(flags).args([from.as_str(), to.as_str()])
     }
 }

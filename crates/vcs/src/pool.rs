@@ -4,18 +4,32 @@
 //! worktree has work that no ref holds, a note of whose it is.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use maverick_core::{Context, Oid, Result};
 
 use crate::repo::WORKTREE_LIST;
-use crate::{Repo, Workspace};
+use crate::{Repo, Untracked, Workspace, remove_path};
 
 #[derive(Clone)]
 pub struct Pool {
     folder: PathBuf,
     in_use: Arc<Mutex<BTreeSet<u32>>>,
+}
+
+/// A workspace as it stands on disk.
+pub struct Place {
+    pub folder: PathBuf,
+    pub state: Use,
+}
+
+#[derive(PartialEq, Eq)]
+pub enum Use {
+    Idle,
+    Busy,
+    /// It holds work of this owner's that has yet to reach a ref.
+    Unsaved(String),
 }
 
 /// The right to use one numbered place in the pool.
@@ -30,13 +44,12 @@ impl Pool {
         Self { folder, in_use: Arc::default() }
     }
 
-    /// A workspace that holds exactly `commit`, apart from ignored files. Untracked files that
-    /// match one of `left_alone` count as ignored.
+    /// A workspace that holds exactly `commit`, apart from build caches and what was installed.
     pub async fn acquire(
         &self,
         repo: &Repo,
         commit: &Oid,
-        left_alone: &[String],
+        untracked: &Untracked,
     ) -> Result<Workspace> {
         let free =
             (0..).filter_map(|number| self.lease(number)).find(|lease| lease.owner().is_none());
@@ -45,33 +58,62 @@ impl Pool {
             Some(git_dir) => git_dir,
             None => lease.create(repo, commit).await.context(|| "Cannot make a workspace")?,
         };
-        let mut workspace = Workspace::new(repo, lease, git_dir, left_alone)?;
+        let mut workspace = Workspace::new(repo, lease, git_dir, untracked)?;
+        workspace.forget_last_use().await?;
         workspace.reset(commit).await?;
+        workspace.sweep().await?;
         Ok(workspace)
     }
 
     /// The workspaces whose work never reached a ref, as they are, each with its owner.
-    pub fn unsaved(&self, repo: &Repo, left_alone: &[String]) -> Result<Vec<(Workspace, String)>> {
+    pub fn unsaved(&self, repo: &Repo, untracked: &Untracked) -> Result<Vec<(Workspace, String)>> {
         let mut unsaved = Vec::new();
         for lease in self.numbers().into_iter().filter_map(|number| self.lease(number)) {
             if let (Some(owner), Some(git_dir)) = (lease.owner(), lease.git_dir(repo)) {
-                unsaved.push((Workspace::new(repo, lease, git_dir, left_alone)?, owner));
+                unsaved.push((Workspace::new(repo, lease, git_dir, untracked)?, owner));
             }
         }
         Ok(unsaved)
     }
 
-    /// Removes the idle workspaces beyond the first `keep`, except any with unsaved work.
-    pub async fn shrink(&self, repo: &Repo, keep: u32) -> Result<usize> {
-        let spare = self.numbers().into_iter().filter(|number| *number >= keep);
+    /// Removes the idle workspaces beyond the first `keep`, except any with unsaved work. Each
+    /// goes through `farewell` first.
+    pub async fn shrink<F: Future<Output = Result<Workspace>>>(
+        &self,
+        repo: &Repo,
+        keep: usize,
+        farewell: impl Fn(Workspace) -> F,
+    ) -> Result<usize> {
         let mut removed = 0;
-        for lease in spare.filter_map(|number| self.lease(number)) {
-            if lease.owner().is_none() {
-                lease.remove(repo).await?;
-                removed += 1;
+        let saved = self.numbers().into_iter().filter(|number| self.owner(*number).is_none());
+        for number in saved.skip(keep).collect::<Vec<_>>() {
+            let Some(mut lease) = self.lease(number).filter(|l| l.owner().is_none()) else {
+                continue;
+            };
+            if let Some(git_dir) = lease.git_dir(repo) {
+                lease = farewell(Workspace::new(repo, lease, git_dir, &Untracked::default())?)
+                    .await?
+                    .lease;
             }
+            lease.remove(repo).await?;
+            removed += 1;
         }
         Ok(removed)
+    }
+
+    pub fn places(&self) -> Vec<Place> {
+        let places = self.numbers().into_iter().map(|number| Place {
+            folder: self.folder.join(number.to_string()),
+            state: match self.in_use().contains(&number) {
+                true => Use::Busy,
+                false => self.owner(number).map_or(Use::Idle, Use::Unsaved),
+            },
+        });
+        places.collect()
+    }
+
+    fn owner(&self, number: u32) -> Option<String> {
+        fs_err::read_to_string(self.folder.join(number.to_string()).join("owner")).ok()
     }
 
     fn numbers(&self) -> BTreeSet<u32> {
@@ -102,7 +144,7 @@ impl Lease {
     }
 
     fn owner(&self) -> Option<String> {
-        fs_err::read_to_string(self.note("owner")).ok()
+        self.pool.owner(self.number)
     }
 
     /// Absent if the worktree was never finished, or if it or its git folder has gone.
@@ -142,14 +184,5 @@ impl Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         self.pool.in_use().remove(&self.number);
-    }
-}
-
-/// Removes a file or a folder, if it is there, without following links.
-pub(crate) fn remove_path(path: &Path) -> Result<()> {
-    match fs_err::symlink_metadata(path) {
-        Ok(found) if found.is_dir() => Ok(fs_err::remove_dir_all(path)?),
-        Ok(_) => Ok(fs_err::remove_file(path)?),
-        Err(_) => Ok(()),
     }
 }

@@ -1,12 +1,13 @@
 //! The user's repository: its branches, and making commits in it.
 
 use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use maverick_core::{Context, Environment, Error, Oid, Result};
-use tokio::sync::RwLock;
+use tokio::sync::{Mutex, RwLock};
 
 use crate::git::{self, Git};
 
@@ -20,15 +21,25 @@ const KNOWN_FILTERS: &[&str] = &["lfs", "git-crypt"];
 /// A signing program that takes longer is waiting for a passphrase that nobody can type.
 const SIGNING_LIMIT: Duration = Duration::from_mins(1);
 
+/// A fetch that takes longer is waiting for a login that nobody can type.
+pub(crate) const FETCH_LIMIT: Duration = Duration::from_mins(5);
+
+/// Holds the empty commit that work starts from where there is no commit yet.
+const ROOT: &str = "refs/maverick/root";
+
 #[derive(Clone)]
 pub struct Repo(Arc<Opened>);
 
+#[derive(Clone)]
 struct Opened {
     root: PathBuf,
     git_dir: PathBuf,
     common_dir: PathBuf,
     env: Environment,
     signs: bool,
+    has_lfs: bool,
+    signing_limit: Duration,
+    hooks: PathBuf,
     unknown_filters: Vec<String>,
 }
 
@@ -36,6 +47,15 @@ struct Opened {
 pub struct Commit {
     pub id: Oid,
     pub tree: Oid,
+}
+
+impl Commit {
+    /// Whether it holds no file.
+    pub fn is_empty(&self) -> bool {
+        const SHA_1: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
+        const SHA_256: &str = "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321";
+        [SHA_1, SHA_256].contains(&self.tree.as_str())
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -74,11 +94,20 @@ impl Repo {
         let ask = |verb| Git::new(&env, root, &[], verb);
         let folders =
             ask("rev-parse").args(["--path-format=absolute", "--git-dir", "--git-common-dir"]);
-        let settings =
-            ask("config").args(["-z", "--get-regexp", r"^(filter\..*|commit\.gpgsign)$"]);
+        let settings = ask("config").args([
+            "-z",
+            "--get-regexp",
+            r"^(filter\..*|commit\.gpgsign|core\.hookspath)$",
+        ]);
         let (folders, settings) = tokio::try_join!(folders.text(), settings.ask())?;
         let (git_dir, common_dir) = folders.split_once('\n').unwrap_or((&folders, &folders));
         let settings = git::strings(&settings.stdout);
+        // The last is our own, which turns hooks off.
+        let hooks = settings.iter().filter_map(|s| s.strip_prefix("core.hookspath\n")).nth_back(1);
+        let hooks = hooks.map_or(Path::new(common_dir).join("hooks"), |path| {
+            let in_home = path.strip_prefix("~/").zip(env.home());
+            in_home.map_or(root.join(path), |(rest, home)| home.join(rest))
+        });
         let settings: HashMap<_, _> = settings
             .iter()
             .map(|entry| entry.split_once('\n').unwrap_or((entry, "true")))
@@ -92,12 +121,28 @@ impl Repo {
             git_dir: git_dir.into(),
             common_dir: common_dir.into(),
             signs: settings.get("commit.gpgsign").is_some_and(|value| !is_off(value)),
+            has_lfs: settings.keys().any(|key| key.starts_with("filter.lfs.")),
+            signing_limit: SIGNING_LIMIT,
+            hooks,
             unknown_filters: filters
                 .filter(|(name, _)| !KNOWN_FILTERS.contains(name))
                 .map(|(name, _)| name.to_owned())
                 .collect(),
             env,
         })))
+    }
+
+    /// Gives signing no longer than this.
+    #[must_use]
+    pub fn signing_within(mut self, limit: Duration) -> Self {
+        Arc::make_mut(&mut self.0).signing_limit = limit.min(SIGNING_LIMIT);
+        self
+    }
+
+    /// The program that git would run in the checkout as this hook, if there is one.
+    pub fn hook(&self, name: &str) -> Option<PathBuf> {
+        let path = self.0.hooks.join(name);
+        path.metadata().is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0).then_some(path)
     }
 
     pub fn root(&self) -> &Path {
@@ -151,13 +196,48 @@ impl Repo {
         }))
     }
 
-    /// The checkout's commit; none before the first.
-    pub async fn head(&self) -> Result<Option<Commit>> {
-        let head = self.git("rev-parse").args(["-q", "--verify", "HEAD"]).ask().await?;
-        match String::from_utf8_lossy(&head.stdout).trim() {
-            "" => Ok(None),
-            id => self.commit(&Oid::new(id)).await.map(Some),
+    /// The branch that the checkout is on, if it has no commit yet. Its tip is then an empty
+    /// commit that no branch holds.
+    pub async fn unborn_branch(&self, name: &str) -> Result<Option<Branch>> {
+        if self.current_branch().await?.as_deref() != Some(name)
+            || self.find("HEAD").await?.is_some()
+        {
+            return Ok(None);
         }
+        Ok(Some(Branch { tip: self.empty_root().await?, checked_out: Some(self.0.root.clone()) }))
+    }
+
+    /// The checkout's commit or, before the first, an empty one.
+    pub async fn head(&self) -> Result<Commit> {
+        match self.find("HEAD").await? {
+            Some(id) => self.commit(&id).await,
+            None => self.empty_root().await,
+        }
+    }
+
+    async fn empty_root(&self) -> Result<Commit> {
+        static MAKING: Mutex<()> = Mutex::const_new(());
+        let _making = MAKING.lock().await;
+        if let Some(id) = self.find(ROOT).await? {
+            return self.commit(&id).await;
+        }
+        self.check_can_commit().await?;
+        let tree = self.git("mktree").oid().await?;
+        let root = self.commit_tree(&tree, &[], "Initial commit\n", Author::User).await?;
+        self.git("update-ref").args([ROOT, root.id.as_str()]).run().await?;
+        Ok(root)
+    }
+
+    pub(crate) async fn grew_from_nothing(&self, commit: &Oid) -> Result<bool> {
+        match self.find(ROOT).await? {
+            Some(root) => self.contains(commit, &root).await,
+            None => Ok(false),
+        }
+    }
+
+    async fn find(&self, reference: &str) -> Result<Option<Oid>> {
+        let found = self.git("rev-parse").args(["-q", "--verify", reference]).ask().await?;
+        Ok(found.status.success().then(|| Oid::new(String::from_utf8_lossy(&found.stdout).trim())))
     }
 
     pub async fn commit(&self, id: &Oid) -> Result<Commit> {
@@ -178,7 +258,7 @@ impl Repo {
         let git = git.stdin(message.replace('\0', ""));
         let id = match author {
             Author::User if self.0.signs => {
-                git.args(["-S"]).within(SIGNING_LIMIT).oid().await.map_err(|error| {
+                git.args(["-S"]).within(self.0.signing_limit).oid().await.map_err(|error| {
                     error.context("Cannot sign the commit").hint(
                         "Unlock your signing key in its agent, so that signing needs no passphrase",
                     )
@@ -214,27 +294,18 @@ impl Repo {
         self.git("update-ref").args(["-d", &format!("refs/heads/{name}"), at.as_str()]).run().await
     }
 
-    /// Brings a branch forward, along with the checkout that has it. Changes nothing where that
-    /// would overwrite an edit.
-    pub async fn fast_forward(&self, name: &str, branch: &Branch, to: &Oid) -> Result<()> {
-        let Some(checkout) = &branch.checked_out else {
-            return self.move_branch(name, Some(&branch.tip.id), to).await;
-        };
-        let flags = [
-            "-q",
-            "--ff-only",
-            "--no-autostash",
-            "--no-overwrite-ignore",
-            "--no-verify-signatures",
-        ];
-        Git::new(&self.0.env, checkout, &[], "merge").args(flags).args([to.as_str()]).run().await
+    /// Fetches a commit's LFS content as the checkout's settings say. Says whether that worked.
+    pub(crate) async fn fetch_lfs(&self, commit: &Oid) -> bool {
+        let fetch = self.git("lfs").args(["fetch", "origin", commit.as_str()]);
+        self.0.has_lfs && fetch.within(FETCH_LIMIT).run().await.is_ok()
     }
 
-    /// Paths in the checkout that differ from its commit, untracked ones too.
-    pub async fn uncommitted(&self) -> Result<Vec<String>> {
-        let flags = ["--porcelain", "-z", "--no-renames", "-unormal", "--ignore-submodules=dirty"];
-        let entries = self.git("status").args(flags).list().await?;
-        Ok(entries.iter().filter_map(|entry| entry.get(3..)).map(str::to_owned).collect())
+    pub(crate) fn env(&self) -> &Environment {
+        &self.0.env
+    }
+
+    pub(crate) fn signs(&self) -> bool {
+        self.0.signs
     }
 
     pub(crate) fn git(&self, verb: &'static str) -> Git {
@@ -248,7 +319,10 @@ impl Repo {
             ["clean=", "smudge=", "process=", "required=false"]
                 .map(|key| format!("filter.{name}.{key}"))
         });
-        let settings: Vec<String> = fixed.map(str::to_owned).into_iter().chain(filters).collect();
+        let mut settings: Vec<String> =
+            fixed.map(str::to_owned).into_iter().chain(filters).collect();
+        // Otherwise a workspace's `.lfsconfig` would say where LFS connects to, with the user's logins.
+        settings.push(format!("lfs.url=file://{}", self.0.common_dir.display()));
         let mut options = vec![
             "--git-dir".as_ref(),
             git_dir.as_os_str(),
@@ -257,6 +331,7 @@ impl Repo {
         ];
         options
             .extend(settings.iter().flat_map(|setting| ["-c", setting]).map(std::ffi::OsStr::new));
-        Git::new(&self.0.env, work_tree, &options, verb)
+        // Its warnings are read.
+        Git::new(&self.0.env, work_tree, &options, verb).env("LC_ALL", "C")
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use maverick_core::{Environment, Oid};
 use tempfile::TempDir;
 
-use crate::{Pool, Repo, Workspace};
+use crate::{Pool, Repo, Untracked, Workspace};
 
 struct Fixture {
     folder: TempDir,
@@ -33,12 +33,12 @@ impl Fixture {
         sh(folder.path(), &format!("git init -q 'ré po'; cd 'ré po'; {setup}; {commit}"));
         let repo =
             Repo::open(&folder.path().join("ré po"), &environment(folder.path())).await.unwrap();
-        let head = repo.head().await.unwrap().unwrap().id;
+        let head = repo.head().await.unwrap().id;
         Self { pool: Pool::new(folder.path().join("pool")), folder, repo, head }
     }
 
     async fn workspace(&self) -> Workspace {
-        self.pool.acquire(&self.repo, &self.head, &[]).await.unwrap()
+        self.pool.acquire(&self.repo, &self.head, &Untracked::default()).await.unwrap()
     }
 
     async fn files_after(&self, script: &str) -> Vec<String> {
@@ -58,7 +58,7 @@ async fn a_snapshot_holds_every_kind_of_change() {
 }
 
 #[tokio::test]
-async fn a_reused_workspace_keeps_only_ignored_files() {
+async fn a_reused_workspace_keeps_only_its_build_cache() {
     let fixture = Fixture::new("echo one > a; echo build > .gitignore").await;
     fixture.files_after("echo two > a; touch new; mkdir build empty; touch build/cache").await;
     sh(
@@ -105,8 +105,8 @@ async fn unsaved_work_is_neither_reused_nor_removed() {
     sh(workspace.path(), "touch precious");
     drop(workspace);
     assert!(!fixture.workspace().await.path().join("precious").exists());
-    assert_eq!(fixture.pool.shrink(&fixture.repo, 0).await.unwrap(), 1);
-    let unsaved = fixture.pool.unsaved(&fixture.repo, &[]).unwrap();
+    assert_eq!(fixture.pool.shrink(&fixture.repo, 0, async |idle| Ok(idle)).await.unwrap(), 1);
+    let unsaved = fixture.pool.unsaved(&fixture.repo, &Untracked::default()).unwrap();
     assert_eq!(unsaved[0].1, "b-1");
     assert!(unsaved[0].0.path().join("precious").exists());
 }

@@ -6,41 +6,49 @@ use std::path::{Path, PathBuf};
 
 use maverick_core::{Oid, Result};
 
+use crate::files::{is_real_folder, remove_path, unlock, unlock_all};
 use crate::git::{self, Git};
-use crate::pool::{Lease, remove_path};
-use crate::{Author, Commit, Repo};
+use crate::leftovers::is_never_added;
+use crate::pool::Lease;
+use crate::{Author, Commit, Repo, Untracked};
 
 /// Goes back to its pool when dropped.
 pub struct Workspace {
-    repo: Repo,
-    lease: Lease,
+    pub(crate) repo: Repo,
+    pub(crate) lease: Lease,
+    pub(crate) untracked: Untracked,
+    /// Whether it is as the last sweep left it.
+    pub(crate) swept: bool,
     path: PathBuf,
     git_dir: PathBuf,
-    excludes: Vec<String>,
 }
-
-/// What tools leave behind even in a repository that forgot to ignore it.
-const NEVER_ADDED: &[&str] =
-    &["node_modules/", "__pycache__/", ".venv/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/"];
 
 impl Workspace {
     pub(crate) fn new(
         repo: &Repo,
         lease: Lease,
         git_dir: PathBuf,
-        left_alone: &[String],
+        untracked: &Untracked,
     ) -> Result<Self> {
-        let patterns = NEVER_ADDED.iter().copied().chain(left_alone.iter().map(String::as_str));
-        let excludes = patterns.map(|pattern| format!("--exclude={pattern}")).collect();
         // With the lease in hand, a lock can only be a crash's.
         for lock in ["index.lock", "HEAD.lock"] {
             remove_path(&git_dir.join(lock))?;
         }
-        Ok(Self { repo: repo.clone(), path: lease.work_tree(), lease, git_dir, excludes })
+        let (repo, path, untracked) = (repo.clone(), lease.work_tree(), untracked.clone());
+        Ok(Self { repo, lease, untracked, swept: false, path, git_dir })
     }
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    pub fn git_dir(&self) -> &Path {
+        &self.git_dir
+    }
+
+    /// Sends the git of confined commands to another git folder, until the result is dropped.
+    pub fn detour(&self, git_dir: &Path) -> Result<Detour<'_>> {
+        self.point_at(git_dir).map(|()| Detour(self))
     }
 
     /// A file that outlives this use of the workspace, and that its agents cannot reach.
@@ -60,12 +68,14 @@ impl Workspace {
 
     /// Makes the files those of `commit`. Ignored files stay.
     pub async fn reset(&mut self, commit: &Oid) -> Result<()> {
-        // Only tools inside the sandbox follow the pointer, and the repository may have moved.
-        let pointer = self.path.join(".git");
-        remove_path(&pointer)?;
-        fs_err::write(pointer, format!("gitdir: {}\n", self.git_dir.display()))?;
+        self.swept = false;
+        // The repository may have moved.
+        self.point_at(&self.git_dir)?;
         self.git("update-ref").args(["--no-deref", "HEAD", commit.as_str()]).run().await?;
-        self.restore(commit).await
+        match self.restore(commit).await {
+            Err(_) if self.repo.fetch_lfs(commit).await => self.restore(commit).await,
+            restored => restored,
+        }
     }
 
     /// Takes in the changes to the paths that `keep` accepts, undoes all others, and gives the
@@ -104,21 +114,34 @@ impl Workspace {
         }
     }
 
+    /// Only tools inside the sandbox follow the pointer.
+    fn point_at(&self, git_dir: &Path) -> Result<()> {
+        unlock(&self.path, &fs_err::symlink_metadata(&self.path)?);
+        let pointer = self.path.join(".git");
+        remove_path(&pointer)?;
+        Ok(fs_err::write(pointer, format!("gitdir: {}\n", git_dir.display()))?)
+    }
+
     /// The paths that differ from the index, separated by NUL.
-    async fn changes(&self) -> Result<Vec<u8>> {
+    async fn changes(&mut self) -> Result<Vec<u8>> {
+        self.swept = false;
         loop {
             let flags = ["-z", "--modified", "--others", "--exclude-standard"];
-            let changes = self.git("ls-files").args(flags).args(&self.excludes).bytes().await?;
+            let changes =
+                self.insist(|| self.git("ls-files").args(flags).args(self.excludes())).await?;
             // Git lists a folder only if it is a repository. As a link in the index, its settings
             // could make git run commands; without its git folder, it is just files.
-            let nested: Vec<_> =
-                git::fields(&changes).filter(|path| path.ends_with(b"/")).collect();
+            let paths = git::fields(&changes).map(|path| Path::new(OsStr::from_bytes(path)));
+            let nested: Vec<_> = paths
+                .filter(|path| is_real_folder(&self.path, path))
+                .map(|folder| self.path.join(folder).join(".git"))
+                .filter(|git_dir| git_dir.symlink_metadata().is_ok())
+                .collect();
             if nested.is_empty() {
                 return Ok(changes);
             }
-            for folder in nested {
-                let git_dir = self.path.join(OsStr::from_bytes(folder)).join(".git");
-                fs_err::symlink_metadata(&git_dir)?;
+            for git_dir in nested {
+                git_dir.parent().inspect(|folder| unlock_all(folder));
                 remove_path(&git_dir)?;
             }
         }
@@ -131,7 +154,7 @@ impl Workspace {
             // Tracked paths are listed last, and must go first where a file became a folder.
             kept.reverse();
             let flags = ["--add", "--remove", "--replace", "-z", "--stdin"];
-            self.git("update-index").args(flags).stdin(kept.join(&0)).run().await?;
+            self.insist(|| self.git("update-index").args(flags).stdin(kept.join(&0))).await?;
         }
         let tree = self.git("write-tree").oid().await?;
         if !dropped.is_empty() {
@@ -141,12 +164,34 @@ impl Workspace {
     }
 
     async fn restore(&self, tree: &Oid) -> Result<()> {
-        self.git("read-tree").args(["--reset", "-u", tree.as_str()]).run().await?;
-        self.git("clean").args(["-ffdq"]).args(&self.excludes).run().await
+        self.insist(|| self.git("read-tree").args(["--reset", "-u", tree.as_str()])).await?;
+        self.insist(|| self.git("clean").args(["-ffdq"]).args(self.excludes())).await.map(drop)
     }
 
-    fn git(&self, verb: &'static str) -> Git {
+    /// Runs git, and again with the files unlocked if permissions were in its way. For a folder
+    /// that it cannot read, git only warns, and would leave the work in there behind.
+    pub(crate) async fn insist(&self, git: impl Fn() -> Git) -> Result<Vec<u8>> {
+        let denied = |words: &str| words.contains("Permission denied");
+        match git().output().await {
+            Ok(output) if !denied(&String::from_utf8_lossy(&output.stderr)) => Ok(output.stdout),
+            _ => {
+                let path = self.path.clone();
+                tokio::task::spawn_blocking(move || unlock_all(&path)).await?;
+                git().bytes().await
+            }
+        }
+    }
+
+    pub(crate) fn git(&self, verb: &'static str) -> Git {
         self.repo.git_in(&self.git_dir, &self.path, verb)
+    }
+}
+
+pub struct Detour<'a>(&'a Workspace);
+
+impl Drop for Detour<'_> {
+    fn drop(&mut self) {
+        self.0.point_at(&self.0.git_dir).ok();
     }
 }
 
@@ -160,9 +205,7 @@ pub struct IgnoreRules {
 impl IgnoreRules {
     /// `path` is relative to the workspace.
     pub async fn ignores(&self, path: &Path) -> Result<bool> {
-        let is_leftover =
-            |part: &OsStr| NEVER_ADDED.iter().any(|name| Path::new(name) == Path::new(part));
-        if path.iter().any(is_leftover) {
+        if is_never_added(path) {
             return Ok(true);
         }
         let git = self.repo.git_in(&self.git_dir, &self.path, "check-ignore");

@@ -49,11 +49,15 @@ impl Api {
         T: Send + 'static,
         F: Future<Output = maverick_core::Result<T>> + Send,
     {
+        let needs_env = caller.is_some();
         let (engine, caller) = (self.engine.clone(), self.caller(caller));
-        let work =
-            tokio::spawn(
-                async move { answer(engine.project(&project, &caller).await?, caller).await },
-            );
+        let work = tokio::spawn(async move {
+            let project = engine.project(&project, &caller).await?;
+            if needs_env {
+                project.welcome(&caller).await;
+            }
+            answer(project, caller).await
+        });
         work.await.unwrap_or_else(|panic| Err(panic.into())).map(Response::new).map_err(status)
     }
 

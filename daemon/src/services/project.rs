@@ -17,8 +17,8 @@ impl ProjectService for Api {
         request: Request<InitProjectRequest>,
     ) -> Reply<InitProjectResponse> {
         let InitProjectRequest { project, caller } = request.into_inner();
-        self.on(project, caller, async |project, caller| {
-            let made = project.init(&caller)?;
+        self.on(project.clone(), caller, async move |found, caller| {
+            let made = found.init(project.as_ref(), &caller)?;
             let commands = made
                 .commands
                 .into_iter()
@@ -27,6 +27,7 @@ impl ProjectService for Api {
             Ok(InitProjectResponse {
                 created: made.created,
                 project_type,
+                folder: made.folder.unwrap_or_default(),
                 commands: commands.collect(),
                 bd_export: crate::wire::or_empty(
                     made.bd_export.as_ref().map(|path| path.display()),
@@ -65,6 +66,19 @@ impl ProjectService for Api {
                 .into_iter()
                 .map(|(setting, value)| get_consent_response::Grant { setting, value });
             Ok(GetConsentResponse { pending: pending.collect(), fingerprint: consent.fingerprint })
+        })
+        .await
+    }
+
+    async fn get_disk(&self, request: Request<GetDiskRequest>) -> Reply<GetDiskResponse> {
+        self.on(request.into_inner().project, None, async |project, _| {
+            let items = project.disk().await?.into_iter().map(|item| get_disk_response::Item {
+                kind: item.kind.to_owned(),
+                path: item.path.display().to_string(),
+                bytes: item.bytes,
+                kept_for: item.kept_for.unwrap_or_default(),
+            });
+            Ok(GetDiskResponse { items: items.collect() })
         })
         .await
     }

@@ -61,7 +61,7 @@ impl ToWire for Ending {
     fn to_wire(self) -> v1::JobResult {
         let (report, error) = match self {
             Err(error) => (None, Some(error)),
-            Ok(Report::Baseline) => (None, None),
+            Ok(Report::Baseline | Report::Cleaned) => (None, None),
             Ok(Report::Plan { path, plan }) => {
                 let criteria = plan
                     .criteria

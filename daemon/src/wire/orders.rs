@@ -14,15 +14,17 @@ pub(crate) fn order(
 ) -> Result<Order> {
     use start_job_request::Order as Wire;
     Ok(match order.ok_or_else(|| Error::usage("The request has no order"))? {
-        Wire::CheckBaseline(v1::CheckBaseline {}) => Order::Baseline,
-        Wire::GeneratePlan(v1::GeneratePlan { task, prd, reuse }) => {
-            Order::Plan { task: TaskName::parse(&task)?, prd, reuse }
+        Wire::CheckBaseline(v1::CheckBaseline { auto_commit }) => Order::Baseline { auto_commit },
+        Wire::CleanWorkspaces(v1::CleanWorkspaces {}) => Order::Clean,
+        Wire::GeneratePlan(v1::GeneratePlan { task, prd, reuse, auto_commit }) => {
+            Order::Plan { task: TaskName::parse(&task)?, prd, reuse, auto_commit }
         }
         Wire::Refuel(refuel) => Order::Refuel(RefuelOrder {
             task: TaskName::parse(&refuel.task)?,
             base: given(refuel.base),
             dry_run: refuel.dry_run,
             chain: !refuel.no_chain,
+            auto_commit: refuel.auto_commit,
         }),
         Wire::Fly(fly) => Order::Fly(flight(fly, project, caller)?),
         Wire::PrepareLanding(v1::PrepareLanding { task, base }) => Order::PrepareLanding {
@@ -55,6 +57,7 @@ fn flight(fly: v1::Fly, project: &Project, caller: &Caller) -> Result<FlightOrde
         under,
         parallel: limit(fly.parallel.into()),
         accept_red: fly.accept_red,
+        auto_commit: fly.auto_commit,
         base: given(fly.base),
         choice: choice(fly.choice.unwrap_or_default())?,
         instruction: given(fly.instruction),

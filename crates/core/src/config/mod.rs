@@ -159,8 +159,12 @@ pub struct WorkspaceConfig {
     pub env_files: Vec<String>,
     /// No bead starts while the disk has less room than this.
     pub min_free_mb: Option<u64>,
-    #[serde(rename = "teardown", skip_serializing)]
-    _teardown: IgnoredAny,
+    /// Runs before a workspace is removed.
+    pub teardown: CommandLine,
+    /// Ignore patterns for build caches that a reused workspace keeps, beyond the well-known ones.
+    pub keep: Vec<String>,
+    /// Whether the repository's `pre-commit` and `commit-msg` hooks run. They do by default.
+    pub git_hooks: Option<bool>,
 }
 
 /// What the sandbox grants beyond its defaults.

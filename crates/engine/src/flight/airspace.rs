@@ -70,7 +70,7 @@ impl Airspace {
     }
 
     /// Whether any bead has started work on the task's branch.
-    pub(super) fn is_merging(&self, task: &TaskName) -> bool {
+    pub(crate) fn is_merging(&self, task: &TaskName) -> bool {
         lock(&self.queues).get(task).is_some_and(|queue| queue.strong_count() > 0)
     }
 

@@ -15,12 +15,15 @@ use super::Flight;
 use super::queue::{Candidate, Rejection, Shape, check_not_checked_out};
 use crate::checks::Checks;
 use crate::job::Job;
-use crate::tasks;
+use crate::{auto_commit, tasks};
 
 /// Fails if the checkout's commit is red, so that nobody pays for a plan that cannot fly.
 pub(crate) async fn check_checkout(job: &Job) -> Result<()> {
-    let head = job.repo.head().await?.ok_or_else(tasks::no_commit)?;
     job.repo.check_can_commit().await?;
+    let head = job.starting_point().await?;
+    if head.is_empty() {
+        return Ok(());
+    }
     let red = Checks::project(job)?.commit(&head, None).await?.failures();
     if red.is_empty() { Ok(()) } else { Err(red_baseline(&head, &red)) }
 }
@@ -75,6 +78,10 @@ impl Flight {
             }
             _ => &origin,
         };
+        let start = &match self.order.auto_commit {
+            true => auto_commit::on_top_of(job, &task, start).await?,
+            false => start.clone(),
+        };
         let accepted = self.accept_baseline(job, &task, start).await?;
         task.accepted_red.extend(accepted.iter().cloned());
         store.write(|db| {
@@ -101,6 +108,10 @@ impl Flight {
         let checks = Checks::project(job)?;
         if checks.is_empty() {
             job.notice("warning: `maverick.yaml` has no `validation` commands, so only the beads' own checks will run")?;
+        }
+        // The commands of a project that is yet to be written have nothing to check.
+        if start.is_empty() {
+            return Ok(Vec::new());
         }
         let mut red = checks.commit(start, None).await?.failures();
         red.retain(|verdict| !task.accepted_red.contains(&verdict.gate));

@@ -22,6 +22,9 @@ use crate::run::{Assignment, Yield};
 struct Implementation {
     /// What the whole change does and why, in a few sentences. It becomes the commit's body.
     summary: String,
+    /// Only if the repository's `commit-msg` hook has refused the bead's title: the commit's subject.
+    #[serde(default)]
+    subject: Option<String>,
     /// Only if you changed nothing: why the repository already does what the bead asks.
     #[serde(default)]
     no_change_reason: Option<String>,
@@ -153,6 +156,9 @@ impl Journey {
             Yield::Again => return None,
         };
         self.progress.summary = text::excerpt(built.summary.trim(), 4_000);
+        if let Some(subject) = built.subject.filter(|subject| !subject.trim().is_empty()) {
+            self.progress.subject = Some(text::headline(&subject, 100));
+        }
         let reason = built
             .no_change_reason
             .filter(|reason| !reason.trim().is_empty() && self.changed.is_empty());

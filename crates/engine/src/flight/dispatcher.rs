@@ -81,6 +81,9 @@ impl Dispatcher {
             {
                 break;
             }
+            if self.flying.is_empty() {
+                job.tidy_up(flight.slots.total()).await;
+            }
             let waking = project.store.read(|db| db.next_waking()).ok().flatten();
             tokio::select! {
                 biased;

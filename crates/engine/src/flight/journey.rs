@@ -18,7 +18,7 @@ use super::slots::Seat;
 use super::{Flight, branch, disk};
 use crate::job::Job;
 use crate::prompts::paragraphs;
-use crate::workspaces::left_alone;
+use crate::workspaces::untracked;
 use crate::{flows, inbox, tasks};
 
 /// A bead in flight.
@@ -84,7 +84,7 @@ pub(super) async fn fly(
 pub(super) async fn salvage(job: &Job, landing: Option<&BeadId>) -> Result<()> {
     let project = &job.project;
     for (mut workspace, owner) in
-        project.pool.unsaved(&job.repo, &left_alone(&*project.read_settings()?))?
+        project.pool.unsaved(&job.repo, &untracked(&*project.read_settings()?))?
     {
         let id = BeadId::new(owner);
         let Some(mut progress) = project.store.read(|db| db.progress(&id))? else { continue };
@@ -249,6 +249,7 @@ impl Journey {
         let config = &self.job.settings()?.config;
         let mut gates = self.job.gates_of(flow::BUILD)?;
         gates.extend(Gate::verification(config, &self.bead.work.verification, &gates));
+        gates.extend(self.job.pre_commit(&self.task.name, &self.progress.base)?);
         gates.retain(|gate| !self.progress.waived.contains_key(&gate.name));
         Ok(gates)
     }

@@ -1,6 +1,7 @@
 //! A bead's last step: through the merge queue, or back to its agent with the branch's new work.
 
 use maverick_core::progress::{Outcome, Setback, Step};
+use maverick_core::verdict::Verdict;
 use maverick_core::{Error, Result, text};
 use maverick_gates::detect::is_lockfile;
 use maverick_vcs::Commit;
@@ -22,7 +23,15 @@ impl Journey {
         if self.reservation.is_none() {
             self.job.unless_stopped(self.queue.wait_for_repairs(&self.changed)).await?;
         }
-        let (message, gates) = (self.message(), self.gates()?);
+        let message = match self.accepted_message().await? {
+            Ok(message) => message,
+            Err(refusal) => {
+                return Ok(Next::Advance(Outcome::Setback(Setback::Gates {
+                    failures: vec![refusal],
+                })));
+            }
+        };
+        let gates = self.gates()?;
         let shape = Shape::Squashed { base: &self.progress.base };
         let candidate = Candidate {
             task: &self.task,
@@ -105,6 +114,25 @@ impl Journey {
         Ok(tasks::existing_branch(&self.job.repo, &self.task.branch()).await?.tip)
     }
 
+    /// The commit's message once the `commit-msg` hook has seen it, or the hook's refusal.
+    async fn accepted_message(&self) -> Result<Result<String, Verdict>> {
+        let message = self.message();
+        if self.changed.is_empty() {
+            return Ok(Ok(message));
+        }
+        let (mut workspace, change) =
+            (self.workspace.lock().await, (&self.progress.base, &self.work.tree));
+        let answer = self.job.commit_msg(&mut workspace, &self.task.name, change, message.clone());
+        Ok(answer.await?.map_err(|refusal| {
+            let output = format!(
+                "{}\n\nThe hook refused the commit message below. Change no file for it: submit \
+                 again with another `subject` or `summary`.\n\n{message}",
+                text::excerpt(&refusal.output, 4_000)
+            );
+            Verdict { output, ..refusal }
+        }))
+    }
+
     fn message(&self) -> String {
         // The agent's words cannot pose as our trailers, or end the message for `git am`.
         let lines = self.progress.summary.lines().map(|line| {
@@ -112,7 +140,8 @@ impl Journey {
             let poses = line.to_lowercase().starts_with("maverick") || line.starts_with("---");
             format!("{}{line}\n", if poses { "> " } else { "" })
         });
-        let (subject, body) = (text::headline(&self.bead.title, 100), lines.collect::<String>());
+        let subject = self.progress.subject.as_ref().unwrap_or(&self.bead.title);
+        let (subject, body) = (text::headline(subject, 100), lines.collect::<String>());
         let gap = if body.is_empty() { "" } else { "\n" };
         let bead = text::headline(self.bead.id.as_str(), usize::MAX);
         format!(

@@ -70,6 +70,7 @@ pub(crate) async fn fly(job: Job, order: FlightOrder) -> Result<FlightReport> {
     journey::salvage(job, None).await?;
     let (failed, error) = Dispatcher::new(flight.clone())?.run().await;
     let error = job.cancel.is_cancelled().then(Error::interrupted).or(error);
+    job.tidy_up(parallel).await;
     let report =
         job.project.store.read(|db| report::compile(db, job.id, order.under.as_ref(), &failed))?;
     if let Some(under) = order.under.as_ref().filter(|_| order.looping) {

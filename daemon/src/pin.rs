@@ -1,0 +1,24 @@
+//! The daemon's own copy of its program. An upgrade may replace or remove the installed one while
+//! work is running, and a daemon understands only the wardens of its own version.
+
+use std::path::{Path, PathBuf};
+
+use maverick_api::Paths;
+use rustix::fs::{Access, access};
+
+use crate::listen::DaemonLock;
+
+/// Gives `program` itself where the home cannot hold a program that runs.
+pub(crate) fn pin(program: &Path, paths: &Paths, _: &DaemonLock) -> PathBuf {
+    let pinned = paths.home().join("warden");
+    fs_err::remove_file(&pinned).ok();
+    let made =
+        fs_err::hard_link(program, &pinned).or_else(|_| fs_err::copy(program, &pinned).map(drop));
+    match made.and_then(|()| Ok(access(&pinned, Access::EXEC_OK)?)) {
+        Ok(()) => pinned,
+        Err(error) => {
+            tracing::warn!(%error, "cannot keep a copy of the program");
+            program.to_owned()
+        }
+    }
+}
