@@ -23,8 +23,15 @@ impl Repo {
         Ok(self.git("merge-base").args(args).ask().await?.status.success())
     }
 
+    /// The empty first commit stands in where only one of the two grew from it.
     pub async fn merge_base(&self, a: &Oid, b: &Oid) -> Result<Oid> {
-        self.git("merge-base").args([a.as_str(), b.as_str()]).oid().await
+        match self.git("merge-base").args([a.as_str(), b.as_str()]).oid().await {
+            Err(error) => match self.empty_root_of(a).await? {
+                Some(root) => Ok(root),
+                None => self.empty_root_of(b).await?.ok_or(error),
+            },
+            found => found,
+        }
     }
 
     /// In a conflict, `ours` is the first side.
@@ -34,7 +41,7 @@ impl Repo {
         let sides = [ours.as_str(), theirs.as_str()];
         let output = match git().args(sides).ask().await {
             // The user made a first commit of their own while a task grew from the empty one.
-            Err(_) if self.grew_from_nothing(theirs).await? => {
+            Err(_) if self.empty_root_of(theirs).await?.is_some() => {
                 git().args(["--allow-unrelated-histories"]).args(sides).ask().await?
             }
             other => other?,

@@ -228,10 +228,11 @@ impl Repo {
         Ok(root)
     }
 
-    pub(crate) async fn grew_from_nothing(&self, commit: &Oid) -> Result<bool> {
+    /// The empty first commit, if `commit` grew from it.
+    pub(crate) async fn empty_root_of(&self, commit: &Oid) -> Result<Option<Oid>> {
         match self.find(ROOT).await? {
-            Some(root) => self.contains(commit, &root).await,
-            None => Ok(false),
+            Some(root) if self.contains(commit, &root).await? => Ok(Some(root)),
+            _ => Ok(None),
         }
     }
 

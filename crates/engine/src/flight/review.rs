@@ -86,8 +86,7 @@ impl Journey {
         let mut passed = Vec::new();
         for gate in self.gates()? {
             let verdict = self.job.project.store.read(|db| db.verdict(&work.tree, &gate.key()))?;
-            passed
-                .extend(verdict.filter(|verdict| verdict.passed).map(|_| gate.command.to_string()));
+            passed.extend(verdict.filter(|verdict| verdict.passed).map(|_| gate.pass().command));
         }
         Ok(self.facts(Stage::Review)?.with(json!({
             "diff": &diff[..diff.floor_char_boundary(MAX_DIFF)],
