@@ -82,6 +82,9 @@ impl Project {
                     .hint("Wait for that to finish, or end it with `maverick stop`"));
             }
         }
+        if order == Order::Clean {
+            self.shared.home.give_up_room();
+        }
         let id = self.store.write(|db| db.start_job(&order))?;
         parking.release_all();
         self.shared.home.keep_room();
