@@ -113,9 +113,11 @@ fn a_reused_workspace_keeps_its_build_cache_and_nothing_else() {
     let world = World::with_settings("workspace: {keep: [/own-cache]}");
     world.commit(&[(".gitignore", "target\nown-cache\n*.db\ndist\n")]);
     let check = "test -e target/x -a -e own-cache -a ! -e state.db -a ! -e dist";
-    world.refuel("t", &[unit("a"), unit("b").after("a").verified_by(check)]);
+    world.refuel("t", &[unit("a")]);
     builder_runs(&world, "a", "mkdir target dist; touch target/x own-cache state.db dist/old.js");
-    world.run("fly").ok().says("Merged 2 beads");
+    world.run("fly").ok();
+    world.refuel("u", &[unit("b").verified_by(check)]);
+    world.run("fly").ok().says("Merged 1 bead");
 }
 
 #[test]
@@ -149,9 +151,11 @@ fn files_left_unreadable_or_read_only_are_saved_and_removed() {
 fn a_folder_that_one_bead_locked_is_open_to_the_next() {
     let world = World::new();
     world.commit(&[("src/x", "")]);
-    world.refuel("t", &[unit("a"), unit("b").after("a").verified_by("ls -ld src | grep ^drwx")]);
+    world.refuel("t", &[unit("a")]);
     builder_runs(&world, "a", "chmod 555 src");
-    world.run("fly").ok().says("Merged 2 beads");
+    world.run("fly").ok();
+    world.refuel("u", &[unit("b").verified_by("ls -ld src | grep ^drwx")]);
+    world.run("fly").ok().says("Merged 1 bead");
 }
 
 #[test]
