@@ -6,6 +6,7 @@ use dialoguer::{Confirm, Input, Select};
 use maverick_api::Result;
 use maverick_api::v1::{Error, ErrorKind};
 
+use crate::interrupt::Handled;
 use crate::output::one_line;
 
 pub(crate) fn is_interactive() -> bool {
@@ -19,7 +20,7 @@ pub(crate) fn yes_or_no(question: &str) -> Result<Option<bool>> {
     }
     let prompt =
         Confirm::new().with_prompt(one_line(question)).default(false).wait_for_newline(true);
-    prompt.interact().map(Some).map_err(interrupted)
+    ask(|| prompt.interact().map(Some))
 }
 
 /// Goes on only with a yes, given here or by the flag. `command` is how to say yes later.
@@ -35,14 +36,18 @@ pub(crate) fn confirm(yes: bool, question: &str, command: &str) -> Result<()> {
 /// The position of the chosen item; none if the person backs out.
 pub(crate) fn choose(question: &str, items: &[String]) -> Result<Option<usize>> {
     let items = items.iter().map(|item| one_line(item));
-    Select::new().with_prompt(question).items(items).default(0).interact_opt().map_err(interrupted)
+    ask(|| Select::new().with_prompt(question).items(items).default(0).interact_opt())
 }
 
 pub(crate) fn words(question: &str) -> Result<String> {
-    Input::new().with_prompt(question).allow_empty(true).interact_text().map_err(interrupted)
+    ask(|| Input::new().with_prompt(question).allow_empty(true).interact_text())
 }
 
-fn interrupted(_: dialoguer::Error) -> Error {
-    console::Term::stderr().show_cursor().ok();
-    Error::new(ErrorKind::Interrupted, "Stopped")
+/// A prompt hides the cursor, and must show it again after Ctrl-C.
+fn ask<T>(prompt: impl FnOnce() -> dialoguer::Result<T>) -> Result<T> {
+    let _handled = Handled::by_caller();
+    prompt().map_err(|_| {
+        console::Term::stderr().show_cursor().ok();
+        Error::new(ErrorKind::Interrupted, "Stopped")
+    })
 }

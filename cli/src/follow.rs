@@ -13,6 +13,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::client::Client;
 use crate::commands::allow;
+use crate::interrupt::Handled;
 use crate::output::one_line;
 
 /// Tries to reach a daemon that has gone, a second apart.
@@ -21,12 +22,22 @@ const RECONNECTS: u32 = 60;
 /// Shows a job's events.
 pub(crate) trait View {
     fn event(&mut self, event: &Event);
-    /// Whether to stay while the job is paused for a person.
-    fn stays(&self) -> bool {
-        false
+    /// Asked of each event that is newer than the request: how the wait ends, if it ends there.
+    /// The job goes on either way.
+    fn leave(&self, event: &Event) -> Option<JobResult> {
+        leave_if_paused(event)
     }
     /// Takes away whatever is redrawn, so that other output can follow.
     fn clear(&mut self) {}
+}
+
+/// Nobody should sit at a terminal that waits for them to do something elsewhere.
+pub(crate) fn leave_if_paused(event: &Event) -> Option<JobResult> {
+    matches!(event.detail, Some(event::Detail::Paused(pause)) if pause.needs_person).then(|| {
+        let hint = "It goes on by itself. Run the command again to watch it, or end it with `maverick stop`";
+        let error = Error::new(ErrorKind::Waiting, format!("The work is {}", event.text)).hint(hint);
+        JobResult { error: Some(error), report: None }
+    })
 }
 
 /// Events as notes on stderr.
@@ -54,7 +65,7 @@ impl Client {
         loop {
             let started = self.start_job(order.clone()).await?;
             if started.attached {
-                self.out.note("This is already running, so here is how it goes");
+                self.out.note("This is already running, with the options that it was started with");
             }
             let result = self.follow(started.job, started.cursor, view).await;
             view.clear();
@@ -73,8 +84,8 @@ impl Client {
         Ok(self.work().start_job(request).await?.into_inner())
     }
 
-    /// The first Ctrl-C stops the job, and the second stops waiting for it. A pause after
-    /// `since` that needs a person ends the wait, and not the job.
+    /// The first Ctrl-C stops the job, and the second stops waiting for it. Events up to
+    /// `since` are from before the request.
     pub(crate) async fn follow(
         &mut self,
         job: i64,
@@ -82,7 +93,7 @@ impl Client {
         view: &mut impl View,
     ) -> Result<JobResult> {
         let (mut after, mut stopping) = (0, false);
-        let mut interrupts = signal(SignalKind::interrupt())?;
+        let (_handled, mut interrupts) = (Handled::by_caller(), signal(SignalKind::interrupt())?);
         loop {
             tokio::select! {
                 result = self.watch(job, since, &mut after, view) => return result,
@@ -117,15 +128,8 @@ impl Client {
                         Some(Item::Result(result)) => return Ok(result),
                         Some(Item::Event(event)) => {
                             (*after, failures) = (event.seq, 0);
-                            let needs_person = matches!(event.detail, Some(event::Detail::Paused(p)) if p.needs_person);
-                            if needs_person && event.seq > since && !view.stays() {
-                                let hint = "It goes on by itself. Run the command again to watch it, or end it with `maverick stop`";
-                                let paused = Error::new(
-                                    ErrorKind::Waiting,
-                                    format!("The work is {}", event.text),
-                                )
-                                .hint(hint);
-                                return Ok(JobResult { error: Some(paused), report: None });
+                            if let Some(result) = view.leave(&event).filter(|_| event.seq > since) {
+                                return Ok(result);
                             }
                             view.event(&event);
                         }

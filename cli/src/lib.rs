@@ -4,6 +4,7 @@ mod ask;
 mod client;
 mod commands;
 mod follow;
+mod interrupt;
 mod output;
 mod show;
 

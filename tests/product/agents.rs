@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader};
 use std::net::{Ipv4Addr, TcpListener};
+use std::sync::atomic::{AtomicU16, Ordering::SeqCst};
 use std::sync::mpsc::{Receiver, channel};
 use std::sync::{Arc, OnceLock};
 
@@ -187,4 +188,44 @@ impl Marks {
     fn left(&self) -> Vec<String> {
         self.names.try_iter().collect()
     }
+}
+
+#[test]
+#[ignore = "needs the real agents and a network with only loopback"]
+fn a_providers_401_429_and_500_cost_no_round_commit_nothing_and_pass() {
+    std::thread::scope(|threads| {
+        for agent in Agent::ALL {
+            threads.spawn(move || rides_out_trouble(agent));
+        }
+    });
+}
+
+fn rides_out_trouble(agent: Agent) {
+    let world = World::new();
+    world.refuel("t", &[unit("a")]);
+    let status = Arc::new(AtomicU16::new(401));
+    let answer = status.clone();
+    let parts = Parts { build: vec![Step::write("a.txt", "built\n")], ..Parts::default() };
+    let model = Model::start(move |prompt| match answer.load(SeqCst) {
+        200 => real::steps(&parts, prompt),
+        status => vec![Step::Status(status)],
+    });
+    real::install(&world, agent, &model);
+    choose(&world, agent, "edit");
+    world.run("agent untrust scripted --yes").ok();
+
+    let mut flight = world.start("fly --watch");
+    for (reason, next) in
+        [("is not logged in", 429), ("has reached a limit", 500), ("is unavailable", 200)]
+    {
+        flight.until(reason);
+        assert_eq!(world.subjects("t"), [""; 0]);
+        status.store(next, SeqCst);
+        // Attaching spares the wait.
+        world.run("fly --detach").ok();
+    }
+    flight.until("merged as");
+    world.run("stop").ok();
+    flight.wait().never_says("sent back").never_says("fix, round");
+    assert_eq!(world.git("show maverick/t:a.txt"), "built");
 }

@@ -142,3 +142,33 @@ fn a_time_out_or_a_missing_program_is_never_a_pass() {
     );
     assert!(!world.subjects("t").contains(&"Add b".to_owned()));
 }
+
+#[test]
+fn a_tool_that_the_machine_lacks_costs_no_round() {
+    let world = World::with_settings("validation: {test_cmd: [tester]}");
+    world.sh("ln -s /bin/true ../bin/tester").ok();
+    world.refuel("t", &[unit("a"), unit("b").after("a")]);
+    world.run("fly --max-beads 1").ok();
+    world.sh("mv ../bin/tester ../tester").ok();
+    world.run("fly").exits(1).says("Gate `test` cannot start").never_says("sent back");
+    world.sh("mv ../tester ../bin/tester").ok();
+    world.run("fly").ok().never_says("implementer started");
+}
+
+#[test]
+fn a_typo_in_the_settings_changes_nothing_for_a_flight_and_a_gate_that_vanishes_stops_it() {
+    let world = World::new();
+    world.refuel("t", &[unit("a"), unit("b").after("a")]);
+    let (path, settings) = (world.repo().join("maverick.yaml"), world.read("maverick.yaml"));
+    world.agent(move |cue| {
+        let edited = if cue.unit == "a" {
+            "validaton: {".to_owned()
+        } else {
+            settings.replace("test_cmd: [sh, test.sh]", "")
+        };
+        std::fs::write(&path, edited).unwrap();
+        cue.usual()
+    });
+    world.run("fly").exits(3).says("Gate `test` has gone").never_says("unverified");
+    assert_eq!(world.subjects("t"), ["Add a"]);
+}

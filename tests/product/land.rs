@@ -86,7 +86,7 @@ fn a_chained_task_builds_on_the_one_ahead_and_cannot_land_first() {
     let world = World::new();
     world.refuel("one", &[unit("a")]);
     world.refuel("two", &[unit("b").verified_by("test -f a.txt")]);
-    world.run("fly --epic two").ok().says("waits for task `one`");
+    world.run("fly --epic two").exits(3).says("waits for task `one`");
     world.run("fly").ok().says("Merged 2 beads");
     world.run("land --yes").exits(2).says("`one`, `two`");
     world.run("land two --yes").exits(1).says("maverick land one");
@@ -100,4 +100,27 @@ fn a_repository_can_forbid_landing() {
     let world = flown();
     world.configure("land: {merge: false}");
     world.run("land --yes").exits(4).says("`land.merge` is off");
+}
+
+#[test]
+fn a_task_whose_branch_was_deleted_neither_lands_nor_flies_without_its_work() {
+    let world = World::new();
+    world.refuel("t", &[unit("a"), unit("b").after("a")]);
+    for (flight, then) in [("fly --max-beads 1", "fly"), ("fly", "land --yes")] {
+        world.run(flight).ok();
+        world.git("branch -D maverick/t");
+        let refused = world.run(then).exits(1).says("has gone");
+        world.sh(refused.stderr.rsplit('`').nth(1).unwrap()).ok();
+    }
+    world.run("land --yes").ok().says("2 commits");
+}
+
+#[test]
+fn nothing_lands_on_a_branch_that_is_being_rebased() {
+    let world = flown();
+    world.commit(&[("later.txt", "later")]);
+    world.sh("GIT_SEQUENCE_EDITOR='echo break >' git rebase -qi HEAD~1").ok();
+    world.run("land --yes").exits(1).says("in the middle of a rebase");
+    world.git("rebase --abort");
+    world.run("land --yes").ok();
 }

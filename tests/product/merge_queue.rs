@@ -1,6 +1,6 @@
 //! The branch is green, however changes combine.
 
-use maverick_test_world::{Latch, World, submit, unit, write};
+use maverick_test_world::{Latch, World, call, submit, unit, write};
 use serde_json::json;
 
 /// Runs the project's test on every commit of the task's branch.
@@ -140,4 +140,37 @@ fn a_branch_that_someone_has_checked_out_is_not_moved() {
     world.run("fly").exits(1).says("`maverick/t` is checked out");
     world.git("-C ../look checkout -q --detach");
     world.run("fly").ok();
+}
+
+#[test]
+fn a_lockfile_that_nothing_regenerates_and_a_deleted_file_go_to_the_agent() {
+    let world = World::new();
+    world.commit(&[("poetry.lock", "none\n")]);
+    world.refuel("t", &[unit("a"), unit("b")]);
+    let (together, merged) = (Latch::new(2), Latch::new(1));
+    let first_merged = merged.clone();
+    world.agent(move |cue| match (cue.role.as_str(), cue.unit.as_str(), cue.round) {
+        ("implementer", "a", _) => {
+            together.meet();
+            vec![
+                write("poetry.lock", "a\n"),
+                call("delete_file", json!({"path": "base.txt"})),
+                submit("A"),
+            ]
+        }
+        ("implementer", _, 0) => {
+            together.meet();
+            first_merged.wait();
+            vec![write("poetry.lock", "b\n"), write("base.txt", "b\n"), submit("B")]
+        }
+        ("implementer", ..) => vec![write("poetry.lock", "a\nb\n"), submit("Both")],
+        _ => cue.usual(),
+    });
+    let mut flight = world.start("fly");
+    flight.until("merged as");
+    merged.count_down();
+    flight.wait().ok().says("conflict in `base.txt`, `poetry.lock`");
+    for cue in world.cues().iter().filter(|cue| cue.round == 1) {
+        assert!(cue.prompt.contains("base.txt deleted in the branch"), "{}", cue.prompt);
+    }
 }

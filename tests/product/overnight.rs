@@ -65,7 +65,7 @@ fn stopping_one_run_keeps_its_work_and_the_flight_goes_on() {
     let run = world.json("agent runs t").as_array().unwrap().last().unwrap().clone();
     assert_eq!(run["outcome"], "running");
     world.run(&format!("stop {}", run["id"])).ok();
-    flight.wait().ok().says("Merged 1 bead");
+    flight.wait().exits(130).says("Merged 1 bead");
     assert_eq!(
         world.git(&format!(
             "show refs/maverick/checkpoints/{}:half.txt",
@@ -261,4 +261,70 @@ fn a_disk_that_fills_up_under_a_bead_costs_no_round_and_no_work() {
     world.sh(&format!("maverick daemon stop; umount -l '{}'", disk.display())).ok();
     flight.ok().never_says("sent back");
     assert_eq!(world.git("show maverick/t:a.txt"), "precious");
+}
+
+#[test]
+fn detaching_waits_to_see_that_the_flight_gets_going_and_its_hint_attaches() {
+    let world = World::new();
+    world.refuel("t", &[unit("a"), unit("b")]);
+    world.commit(&[("old.txt", "BROKEN")]);
+    world.run("fly --detach").exits(1).says("Red before any work");
+    world.run("status").ok().says("the last flight ended early: Red before any work");
+    world.commit(&[("old.txt", "fine")]);
+    let attached = Latch::new(1);
+    let go = attached.clone();
+    world.agent(move |cue| {
+        go.wait();
+        cue.usual()
+    });
+    world.run("fly --detach --max-beads 1").ok().says("Next: maverick fly");
+    let mut flight = world.start("fly");
+    flight.until("already running");
+    attached.count_down();
+    flight.wait().ok().says("Merged 1 bead");
+}
+
+#[test]
+fn a_watching_flight_says_what_holds_it_up_and_tries_again_by_itself() {
+    let world = World::with_settings("loop: {dailyBudgets: {maxIterations: 3}}");
+    world.refuel("t", &[unit("a")]);
+    let mut flight = world.start("fly --watch");
+    flight.until("paused: This project has spent today's budget");
+    world.run("status").ok().says("today's budget");
+    world.configure("");
+    flight.until("merged as");
+}
+
+#[test]
+fn takeoff_ends_with_its_own_task_beside_a_watching_flight() {
+    let world = World::new();
+    world.run("fly --watch --detach").ok();
+    world.plan_units(&[unit("a"), unit("b").after("a")]);
+    world.run("takeoff base.txt --yes").ok().says("Next: maverick land base");
+    assert_eq!(world.json("status")["jobs"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn trouble_that_always_strikes_after_paid_work_reaches_a_person() {
+    let world = World::with_settings("loop: {maxRunsPerBead: 1}");
+    world.refuel("t", &[unit("a")]);
+    world.agent(|_| {
+        [write("a.txt", "a")]
+            .into_iter()
+            .chain(fail(-32603, "API Error: 500 Internal server error"))
+            .collect()
+    });
+    world.run("fly").exits(3).says("provider-trouble").says("ACTION REQUIRED");
+}
+
+#[test]
+fn steering_reaches_a_run_that_was_waiting_for_its_provider() {
+    let world = World::new();
+    let epic = world.refuel("t", &[unit("a")]);
+    world.agent(|_| fail(-32000, "Authentication required"));
+    world.run("fly").exits(3);
+    world.run(&format!("steer {epic}.1 In French")).ok();
+    world.agent(|cue| cue.usual());
+    world.run("fly").ok();
+    assert!(world.cues().iter().rfind(|cue| cue.builds("a")).unwrap().prompt.contains("In French"));
 }

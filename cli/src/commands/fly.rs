@@ -2,10 +2,12 @@ use clap::Args;
 use maverick_api::Result;
 use maverick_api::v1::job_result::Report;
 use maverick_api::v1::start_job_request::Order;
-use maverick_api::v1::{self, Error, ErrorKind};
+use maverick_api::v1::{self, Error, ErrorKind, Event, FlightReport, JobResult};
 
 use super::status;
 use crate::client::Client;
+use crate::follow::{View, leave_if_paused};
+use crate::output::Output;
 use crate::show::{self, live::Live};
 
 /// Build the ready beads, side by side: implement, check, review and merge each
@@ -79,15 +81,37 @@ impl FlightOptions {
     }
 }
 
-/// A dry run comes first, so that a refusal reaches the person who is about to walk away.
+/// Follows a flight until a bead is under way, so that a refusal or a red gate reaches the person
+/// who is about to walk away.
+struct UntilAirborne(Output);
+
+impl View for UntilAirborne {
+    fn event(&mut self, event: &Event) {
+        if event.kind == "notice" {
+            self.0.note(&event.text);
+        }
+    }
+
+    fn leave(&self, event: &Event) -> Option<JobResult> {
+        leave_if_paused(event)
+            .or(["step", "watching"].contains(&event.kind.as_str()).then(JobResult::default))
+    }
+}
+
 async fn detach(client: &mut Client, order: v1::Fly) -> Result<()> {
-    client.run_job(Order::Fly(v1::Fly { dry_run: true, ..order.clone() })).await?;
     let again = if order.epic.is_empty() {
         String::new()
     } else {
         format!(" --epic {}", show::word(&order.epic))
     };
     let started = client.start_job(Order::Fly(order)).await?;
+    if !started.attached {
+        let result =
+            client.follow(started.job, started.cursor, &mut UntilAirborne(client.out)).await?;
+        if result != JobResult::default() {
+            return conclude(client, result, show::flight::report).await;
+        }
+    }
     client.out.data(&started, |started| {
         client.out.line(if started.attached {
             "The flight was already running"
@@ -101,17 +125,29 @@ async fn detach(client: &mut Client, order: v1::Fly) -> Result<()> {
 
 /// Follows a flight to its report, and names the next command.
 pub(super) async fn fly(client: &mut Client, order: v1::Fly) -> Result<()> {
-    let (out, dry_run, mut view) = (client.out, order.dry_run, Live::new(client.out, order.watch));
+    let show = if order.dry_run { show::flight::forecast } else { show::flight::report };
+    let mut view = Live::new(client.out, order.watch);
     let result = client.run_job_with(Order::Fly(order), &mut view).await?;
+    conclude(client, result, show).await
+}
+
+async fn conclude(
+    client: &Client,
+    result: JobResult,
+    show: fn(Output, &FlightReport),
+) -> Result<()> {
+    let out = client.out;
     let report = match result.report {
         Some(Report::Flight(report)) => report,
         _ => return Err(result.error.unwrap_or_else(crate::follow::unexpected_report)),
     };
-    // A flight that never got going has only its error to tell.
-    if result.error.is_none() || show::flight::did_anything(&report) {
-        let show = if dry_run { show::flight::forecast } else { show::flight::report };
-        out.data(&report, |report| show(out, report));
-    }
+    // A flight that never got going has only its error to tell a person.
+    let has_news = result.error.is_none() || show::flight::did_anything(&report);
+    out.data(&report, |report| {
+        if has_news {
+            show(out, report)
+        }
+    });
     match (result.error, report.landable.first()) {
         (Some(error), _) if error.kind() == ErrorKind::Interrupted => {
             Err(error.hint("The work is saved. `maverick fly` goes on from here"))

@@ -57,6 +57,9 @@ fn show(out: Output, status: &GetStatusResponse) {
         let kinds: Vec<_> = status.jobs.iter().map(|job| job.kind.as_str()).collect();
         out.line(format!("\nRunning: {}", kinds.join(", ")));
     }
+    for trouble in &status.trouble {
+        out.line(format!("\nNote: {trouble}"));
+    }
     for parked in &status.parked {
         let until = local_time(&parked.until, "%H:%M");
         out.line(format!(

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use jiff::Timestamp;
-use maverick_api::v1::Event;
 use maverick_api::v1::event::Detail;
+use maverick_api::v1::{Event, JobResult};
 
 use super::local_time;
-use crate::follow::View;
+use crate::follow::{View, leave_if_paused};
 use crate::output::{Output, one_line};
 
 /// On a terminal, these events stay in the scrollback.
@@ -64,8 +64,8 @@ impl View for Live {
         }
     }
 
-    fn stays(&self) -> bool {
-        self.watching
+    fn leave(&self, event: &Event) -> Option<JobResult> {
+        leave_if_paused(event).filter(|_| !self.watching)
     }
 
     fn clear(&mut self) {

@@ -87,10 +87,8 @@ impl Order {
                 let FlightOrder { under, parallel, watch, by, .. } = asked.clone();
                 let is_plain =
                     *asked == FlightOrder { under, parallel, watch, by, ..FlightOrder::default() };
-                let covers = flying.under.is_none() || flying.under == asked.under;
-                let lasts =
-                    (flying.watch || !asked.watch) && flying.max_beads.is_none() && !flying.dry_run;
-                flying == asked || is_plain && covers && lasts
+                let lasts = (flying.watch || !asked.watch) && !flying.dry_run;
+                flying == asked || is_plain && lasts && flying.under == asked.under
             }
             _ => self == other,
         }

@@ -82,6 +82,8 @@ pub enum Event {
         text: String,
         needs_person: bool,
     },
+    /// A flight has nothing to do, and waits for more beads.
+    Watching,
     Decided(Decision),
     /// A human bead was made.
     Asked {
@@ -189,6 +191,7 @@ impl Event {
                 }
             }
             Self::Paused { text, .. } => format!("paused: {text}"),
+            Self::Watching => "waiting for more beads".to_owned(),
             Self::Decided(decision) => decision.line(),
             Self::Parked { reason } => format!("set aside: {reason}"),
             Self::Asked { human, ask, title } => format!("{ask} {human} waits for you: {title}"),

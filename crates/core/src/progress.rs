@@ -40,6 +40,8 @@ pub struct Progress {
     pub waived: BTreeMap<String, Oid>,
     /// Files that were left with conflict markers.
     pub conflicted: Vec<String>,
+    /// Git's words on those conflicts that leave no markers.
+    pub conflict_notes: Vec<String>,
     /// Positions in the bead's checklist, from 1, that an agent ticked.
     pub ticked: BTreeSet<usize>,
     pub sessions: BTreeMap<Role, Session>,
@@ -141,6 +143,7 @@ impl Progress {
             guidance: Vec::new(),
             waived: BTreeMap::new(),
             conflicted: Vec::new(),
+            conflict_notes: Vec::new(),
             ticked: BTreeSet::new(),
             sessions: BTreeMap::new(),
             runs: 0,

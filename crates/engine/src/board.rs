@@ -1,14 +1,16 @@
 //! The state of a project, as people see it.
 
 use maverick_core::bead::Bead;
-use maverick_core::job::Order;
+use maverick_core::job::{Order, Report};
+use maverick_core::ledger::Event;
 use maverick_core::spend::Breakdown;
 use maverick_core::task::Task;
-use maverick_core::{BeadId, JobId, Result, TaskName};
-use maverick_store::{Db, Filter, Readiness, Runs};
+use maverick_core::{BeadId, Error, ErrorKind, JobId, Result, TaskName};
+use maverick_store::{Db, Filter, Readiness, Runs, Selection};
 
 use crate::checkout::task_file;
 use crate::flight::why_not_flying;
+use crate::job::Running;
 use crate::plan::PLAN_FILE;
 use crate::run::{Parked, midnight};
 use crate::settings::YAML;
@@ -20,6 +22,8 @@ pub struct Status {
     pub jobs: Vec<(JobId, Order)>,
     /// Open human beads.
     pub inbox: usize,
+    /// Why work is paused, or why the last flight ended early.
+    pub trouble: Vec<String>,
     pub parked: Vec<Parked>,
     /// Since midnight.
     pub today: Breakdown,
@@ -56,6 +60,7 @@ impl Project {
         let checkout = self.checkout()?;
         let mut jobs: Vec<_> =
             lock(&self.jobs).iter().map(|(id, job)| (*id, job.order.clone())).collect();
+        let mut trouble: Vec<_> = lock(&self.jobs).values().filter_map(Running::pause).collect();
         jobs.sort_by_key(|(id, _)| *id);
         self.store.read(|db| {
             let all = db.tasks()?;
@@ -100,7 +105,13 @@ impl Project {
             };
             let (parked, today) =
                 (self.shared.parking.all(), db.breakdown(Runs::Since(midnight()))?);
-            Ok(Status { tasks, flying, jobs, inbox, parked, today, next })
+            if tasks.iter().any(|task| task.stage == "ready") || next == "maverick fly" {
+                trouble.extend(
+                    last_error(db)?
+                        .map(|error| format!("the last flight ended early: {}", error.message)),
+                );
+            }
+            Ok(Status { tasks, flying, jobs, inbox, trouble, parked, today, next })
         })
     }
 
@@ -125,6 +136,17 @@ impl Project {
         };
         Ok(TaskView { name, task: Some(task.clone()), stage, closed: total - left, total, next })
     }
+}
+
+fn last_error(db: &Db) -> Result<Option<Error>> {
+    let Some(job) = db.last_flight()? else { return Ok(None) };
+    let error = match db.entries(Selection::OfJob(job, "job-ended"))?.pop().map(|entry| entry.event)
+    {
+        Some(Event::JobEnded { ending: Ok(Report::Flight(report)) }) => report.error,
+        Some(Event::JobEnded { ending }) => ending.err(),
+        _ => None,
+    };
+    Ok(error.filter(|error| error.kind != ErrorKind::Interrupted))
 }
 
 pub(crate) fn view(db: &Db, bead: Bead) -> Result<BeadView> {

@@ -216,6 +216,14 @@ impl Checks {
             confined.sandbox.run(command, &confined.policy, limits, &job.cancel).await
         };
         let finished = match run.await {
+            // A tool that the machine lacks is no bead's fault. A script of the repository's may be.
+            Err(error)
+                if error.kind == ErrorKind::NotFound && !gate.command.words()[0].contains('/') =>
+            {
+                return Err(error.context(format!("Gate `{}` cannot start", gate.name)).hint(
+                    "Install the program, or run the command from a shell that has it on PATH",
+                ));
+            }
             Err(error) if error.kind == ErrorKind::NotFound => {
                 return Ok((gate.failure(error.to_string()), 0.0, String::new()));
             }

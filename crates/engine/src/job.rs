@@ -42,6 +42,13 @@ pub(crate) struct Running {
     paused: LastPause,
 }
 
+impl Running {
+    /// Why the job is paused, if it is.
+    pub(crate) fn pause(&self) -> Option<String> {
+        lock(&self.paused).as_ref().map(Event::line)
+    }
+}
+
 /// A job that is running for a client.
 pub struct Started {
     pub job: JobId,
@@ -262,9 +269,14 @@ impl Job {
         Ok(())
     }
 
+    /// Ends a pause.
+    pub(crate) fn go_on(&self) {
+        *lock(&self.paused) = None;
+    }
+
     /// The settings as they stand now, provided that the user has allowed them.
     pub(crate) fn settings(&self) -> Result<Arc<Settings>> {
-        let settings = self.project.read_settings()?;
+        let settings = self.project.settings_in_force()?;
         self.project.require_consent(&settings)?;
         Ok(settings)
     }

@@ -34,9 +34,13 @@ pub(crate) async fn prepare(job: &Job, name: &TaskName, base: Option<String>) ->
     let task = project.landable(name)?;
     let base = base.unwrap_or_else(|| task.base.clone());
     let base_tip = tasks::existing_branch(repo, &base).await?.tip;
-    // A task whose beads were all closed by hand has no branch.
-    let task_tip =
-        repo.branch(&task.branch()).await?.map_or_else(|| base_tip.clone(), |branch| branch.tip);
+    let task_tip = match repo.branch(&task.branch()).await? {
+        Some(branch) => branch.tip,
+        // A task whose beads were all closed by hand never had a branch.
+        None => {
+            project.check_nothing_merged_is_lost(repo, &task).await.map(|()| base_tip.clone())?
+        }
+    };
     let commit = combine(job, &task, &base, &base_tip, &task_tip).await?;
     for gate in project.check_ship_approvals(name, repo).await? {
         job.notice(format!("Gate `{gate}` was auto-approved: no person has decided it"))?;
@@ -103,9 +107,12 @@ impl Project {
         let taken = self.taken_into(&repo, name, &prepared.task_tip).await?;
         let taken: Vec<_> = taken.into_iter().map(|taken| taken.files).collect();
         repo.fast_forward(&prepared.base, &base, commit, &taken).await.map_err(|error| {
+            let hint = error.hint.clone().unwrap_or_else(|| {
+                "Commit or move the files that are in the way, and land again".into()
+            });
             error
                 .context(format!("Cannot land on `{}`, so nothing was changed", prepared.base))
-                .hint("Commit or move the files that are in the way, and land again")
+                .hint(hint)
         })?;
         self.store.write(|db| {
             flows::settle_on_landing(db, &task, &content, &caller.name)?;

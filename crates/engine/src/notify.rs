@@ -57,7 +57,7 @@ pub(crate) fn follow(job: &Job, order: &Order) -> Result<()> {
                     Event::Paused { needs_person: true, .. } => {
                         news.paused |= !std::mem::replace(&mut told_of_pause, true)
                     }
-                    Event::Merged { .. } => told_of_pause = false,
+                    Event::Merged { .. } | Event::Watching => told_of_pause = false,
                     Event::JobEnded { ending: Ok(Report::Flight(report)) } => {
                         let stopped = report
                             .error

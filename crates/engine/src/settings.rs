@@ -123,6 +123,14 @@ impl Project {
         }
     }
 
+    /// For work that is under way. While a person is in the middle of an edit, and the files do
+    /// not load, the last settings that did stay in force.
+    pub(crate) fn settings_in_force(&self) -> Result<Arc<Settings>> {
+        self.read_settings().or_else(|error| {
+            lock(&self.settings.0).as_ref().map(|(_, last)| last.clone()).ok_or(error)
+        })
+    }
+
     /// What the repository's settings grant, beyond the user's own.
     pub(crate) fn grants(&self, settings: &Settings) -> Result<Grants> {
         let mut grants = consent::repository_grants(&settings.config, &settings.own);

@@ -2,9 +2,10 @@
 
 use jiff::Timestamp;
 use maverick_core::bead::EPIC;
+use maverick_core::ledger::Event;
 use maverick_core::task::Task;
 use maverick_core::{BeadId, Error, Result, TaskName, text};
-use maverick_store::{Db, Filter};
+use maverick_store::{Db, Filter, Selection};
 use maverick_vcs::{Branch, Commit, Repo};
 
 use crate::Project;
@@ -51,6 +52,33 @@ impl Project {
                     .hint(format!("See them with `maverick brief --all --epic {epic}`"))
             })
         })
+    }
+
+    /// For a task without a branch: fails if beads have merged into one since it last landed.
+    pub(crate) async fn check_nothing_merged_is_lost(
+        &self,
+        repo: &Repo,
+        task: &Task,
+    ) -> Result<()> {
+        let of_kind = |kind| self.store.read(|db| db.entries(Selection::OfTask(&task.name, kind)));
+        let landed = of_kind("landed")?.last().map_or(0, |entry| entry.seq);
+        let last =
+            of_kind("merged")?.into_iter().rev().take_while(|entry| entry.seq > landed).find_map(
+                |entry| {
+                    if let Event::Merged { commit, .. } = entry.event { commit } else { None }
+                },
+            );
+        let Some(commit) = last else { return Ok(()) };
+        if repo.contains(&existing_branch(repo, &task.base).await?.tip.id, &commit).await
+            == Ok(true)
+        {
+            return Ok(());
+        }
+        let branch = task.branch();
+        Err(Error::failed(format!(
+            "The branch `{branch}` has gone, with the beads that had merged"
+        ))
+        .hint(format!("Bring it back with `git branch {branch} {commit}`")))
     }
 
     /// Fails unless an agent may take this bead now, or has it already.

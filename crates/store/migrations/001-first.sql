@@ -78,6 +78,7 @@ CREATE TABLE jobs (
     id      INTEGER PRIMARY KEY,
     project INTEGER NOT NULL REFERENCES projects,
     running INTEGER NOT NULL,
+    gates   TEXT, -- the names of those that a flight set out with
     body    TEXT NOT NULL
 ) STRICT;
 CREATE INDEX jobs_running ON jobs (project) WHERE running;

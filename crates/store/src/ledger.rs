@@ -20,6 +20,8 @@ pub enum Selection<'a> {
     },
     /// A job's entries of one kind.
     OfJob(JobId, &'a str),
+    /// The project's entries of one kind, whichever job made them, since this job's first.
+    SinceJob(JobId, &'a str),
     Bead(&'a BeadId),
     /// A task's entries of one kind.
     OfTask(&'a TaskName, &'a str),
@@ -69,6 +71,10 @@ impl Db<'_> {
             Selection::OfJob(job, kind) => {
                 read("job = ?2 AND kind = ?3 ORDER BY seq", &[&job.0, &kind])
             }
+            Selection::SinceJob(job, kind) => read(
+                "project = ?1 AND kind = ?3 AND at >= (SELECT at FROM ledger WHERE job = ?2 ORDER BY seq LIMIT 1) ORDER BY seq",
+                &[&job.0, &kind],
+            ),
             Selection::Bead(bead) => {
                 read("project = ?1 AND bead = ?2 ORDER BY seq", &[&bead.as_str()])
             }
@@ -90,6 +96,27 @@ impl Db<'_> {
             &[&Json(order)],
         )?;
         Ok(JobId(self.last_row()))
+    }
+
+    pub fn gates_of_job(&self, job: JobId) -> Result<Option<Vec<String>>> {
+        self.body(
+            "SELECT gates FROM jobs WHERE project = ?1 AND id = ?2 AND gates IS NOT NULL",
+            &[&job.0],
+        )
+    }
+
+    pub fn put_gates_of_job(&self, job: JobId, gates: &[String]) -> Result<()> {
+        self.execute(
+            "UPDATE jobs SET gates = ?3 WHERE project = ?1 AND id = ?2",
+            &[&job.0, &Json(gates)],
+        )
+        .map(drop)
+    }
+
+    /// The newest flight that was no dry run.
+    pub fn last_flight(&self) -> Result<Option<JobId>> {
+        let sql = "SELECT id FROM jobs WHERE project = ?1 AND body ->> 'kind' = 'fly' AND NOT body ->> 'dry_run' ORDER BY id DESC LIMIT 1";
+        Ok(self.value(sql, &[])?.map(JobId))
     }
 
     pub fn end_job(&self, job: JobId, ending: Ending) -> Result<()> {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use maverick_core::{Environment, Error, ErrorKind, Oid, Result};
 use maverick_sandbox::Command;
 
-const TIME_LIMIT: Duration = Duration::from_mins(15);
+pub(crate) const TIME_LIMIT: Duration = Duration::from_mins(15);
 
 const SETTINGS: &[&str] = &[
     "core.hooksPath=/dev/null",

@@ -10,6 +10,8 @@ pub struct Merge {
     /// Holds conflict markers where there are conflicts.
     pub tree: Oid,
     pub conflicts: Vec<String>,
+    /// Git's words on the conflicts that leave no markers, such as a deleted or moved file.
+    pub notes: Vec<String>,
     pub clean: bool,
 }
 
@@ -36,7 +38,7 @@ impl Repo {
 
     /// In a conflict, `ours` is the first side.
     pub async fn merge(&self, ours: &Oid, theirs: &Oid) -> Result<Merge> {
-        let flags = ["--write-tree", "-z", "--name-only", "--no-messages"];
+        let flags = ["--write-tree", "-z", "--name-only"];
         let git = || self.git("merge-tree").args(flags);
         let sides = [ours.as_str(), theirs.as_str()];
         let output = match git().args(sides).ask().await {
@@ -46,12 +48,29 @@ impl Repo {
             }
             other => other?,
         };
-        let mut fields = git::strings(&output.stdout).into_iter();
+        // An empty field parts the conflicted files from the messages.
+        let gap =
+            output.stdout.windows(2).position(|pair| pair == [0, 0]).unwrap_or(output.stdout.len());
+        let (files, messages) = output.stdout.split_at(gap);
+        let notes = git::strings(messages).into_iter().filter(|message| {
+            message.starts_with("CONFLICT (")
+                && message.contains("): ")
+                && !message.contains("Merge conflict in")
+        });
+        let notes = notes.map(|note| {
+            note.trim().replace(ours.as_str(), "the branch").replace(theirs.as_str(), "this change")
+        });
+        let mut fields = git::strings(files).into_iter();
         let tree = fields.next().map(Oid::new).ok_or_else(|| {
             Error::failed("`git merge-tree` failed")
                 .cause(String::from_utf8_lossy(&output.stderr).trim())
         })?;
-        Ok(Merge { tree, conflicts: fields.collect(), clean: output.status.success() })
+        Ok(Merge {
+            tree,
+            conflicts: fields.collect(),
+            notes: notes.collect(),
+            clean: output.status.success(),
+        })
     }
 
     /// Makes on top of `onto` the change that leads from the commit `from` to `tree`.

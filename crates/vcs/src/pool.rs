@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use maverick_core::{Context, Oid, Result};
 
 use crate::repo::WORKTREE_LIST;
-use crate::{Repo, Untracked, Workspace, remove_path};
+use crate::{Repo, Untracked, Workspace, git, remove_path};
 
 #[derive(Clone)]
 pub struct Pool {
@@ -51,8 +51,9 @@ impl Pool {
         commit: &Oid,
         untracked: &Untracked,
     ) -> Result<Workspace> {
-        let free =
-            (0..).filter_map(|number| self.lease(number)).find(|lease| lease.owner().is_none());
+        let free = (0..)
+            .filter_map(|number| self.lease(number))
+            .find(|lease| lease.owner().is_none() && !lease.is_locked(repo));
         let lease = free.ok_or_else(|| maverick_core::Error::failed("No workspace is free"))?;
         let git_dir = match lease.git_dir(repo) {
             Some(git_dir) => git_dir,
@@ -141,6 +142,14 @@ impl Lease {
     /// A place for a note about the worktree, out of its agents' reach.
     pub(crate) fn note(&self, name: &str) -> PathBuf {
         self.folder.join(name)
+    }
+
+    /// Whether a git that outlived the last daemon may still be writing here.
+    fn is_locked(&self, repo: &Repo) -> bool {
+        let lock =
+            self.git_dir(repo).and_then(|git_dir| git_dir.join("index.lock").metadata().ok());
+        lock.and_then(|lock| lock.modified().ok()?.elapsed().ok())
+            .is_some_and(|age| age < git::TIME_LIMIT)
     }
 
     fn owner(&self) -> Option<String> {

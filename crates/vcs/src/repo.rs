@@ -286,8 +286,26 @@ impl Repo {
     /// the branch must not exist.
     pub async fn move_branch(&self, name: &str, from: Option<&Oid>, to: &Oid) -> Result<()> {
         let reference = format!("refs/heads/{name}");
+        if self.is_being_rewritten(name) {
+            return Err(Error::failed(format!(
+                "`{name}` is in the middle of a rebase or a bisection"
+            ))
+            .hint("Finish or abort that, and run the command again"));
+        }
         let args = ["-m", "maverick", &reference, to.as_str(), from.map_or("", Oid::as_str)];
         self.git("update-ref").args(args).run().await.context(|| format!("Cannot move `{name}`"))
+    }
+
+    /// Such a branch is checked out nowhere, yet git will put it back where it thinks that it was.
+    fn is_being_rewritten(&self, name: &str) -> bool {
+        let linked =
+            fs_err::read_dir(self.common_dir().join("worktrees")).into_iter().flatten().flatten();
+        linked.map(|entry| entry.path()).chain([self.common_dir().to_owned()]).any(|git_dir| {
+            let notes = ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"];
+            let mut named =
+                notes.iter().filter_map(|note| fs_err::read_to_string(git_dir.join(note)).ok());
+            named.any(|named| named.trim_end().trim_start_matches("refs/heads/") == name)
+        })
     }
 
     /// Deletes a branch that is not checked out, only if it is still at `at`.

@@ -51,6 +51,7 @@ impl ProjectService for Api {
                 flying: all(status.flying),
                 inbox: status.inbox as u64,
                 next: status.next,
+                trouble: status.trouble,
                 parked: all(status.parked),
                 today: Some(status.today.to_wire()),
             })

@@ -6,7 +6,7 @@ use maverick_core::bead::Bead;
 use maverick_core::ledger::Event;
 use maverick_core::task::Task;
 use maverick_core::verdict::Verdict;
-use maverick_core::{BeadId, Error, Result, TaskName, flow, text};
+use maverick_core::{BeadId, Error, ErrorKind, Result, TaskName, flow, text};
 use maverick_gates::Gate;
 use maverick_store::{Db, Filter};
 use maverick_vcs::Commit;
@@ -37,6 +37,21 @@ pub(super) fn waits_behind(db: &Db, task: &Task) -> Result<Option<TaskName>> {
     Ok(if busy { Some(ahead.name) } else { None })
 }
 
+/// Why a task that was asked for by name cannot start yet.
+pub(super) fn held_back(db: &Db, under: Option<&BeadId>) -> Result<Option<Error>> {
+    let Some(task) = under.map(|bead| tasks::task_of(db, bead)).transpose()?.flatten() else {
+        return Ok(None);
+    };
+    let ahead = waits_behind(db, &task)?.filter(|_| db.count(&Filter::unfinished(under)) != Ok(0));
+    Ok(ahead.map(|ahead| {
+        Error::new(
+            ErrorKind::Waiting,
+            format!("Task `{}` waits for task `{ahead}`, which it is chained behind", task.name),
+        )
+        .hint("`maverick fly` builds both, in order")
+    }))
+}
+
 impl Flight {
     /// Makes a task ready for beads, once in each flight.
     pub(super) async fn prepare(&self, task: Task) -> Result<Task> {
@@ -48,13 +63,20 @@ impl Flight {
             return known.clone();
         }
         let name = task.name.clone();
-        let result = self.prepare_afresh(&self.job.about(&name, None), task).await;
+        let job = self.job.about(&name, None);
+        let result = loop {
+            if let Some(result) = self.prepare_afresh(&job, task.clone()).await.transpose() {
+                break result;
+            }
+        };
         prepared.insert(name, result.clone());
         result
     }
 
-    async fn prepare_afresh(&self, job: &Job, task: Task) -> Result<Task> {
-        let _branching = job.unless_stopped(job.project.airspace.branching.lock()).await?;
+    /// Gives nothing if another flight took up the task while its gates ran.
+    async fn prepare_afresh(&self, job: &Job, task: Task) -> Result<Option<Task>> {
+        let airspace = &job.project.airspace;
+        let branching = job.unless_stopped(airspace.branching.lock()).await?;
         let (repo, store, name) = (&job.repo, &job.project.store, task.branch());
         let stored = store.read(|db| db.task(&task.name))?;
         if stored.is_none() {
@@ -67,24 +89,38 @@ impl Flight {
         {
             task.base.clone_from(base);
         }
+        if tip.is_none() {
+            job.project.check_nothing_merged_is_lost(repo, &task).await?;
+        }
         let origin = origin(job, &task).await?;
         // A branch with no work of its own follows its base, which may have been mended.
         let start = match &tip {
             Some(tip)
-                if job.project.airspace.is_merging(&task.name)
+                if airspace.is_merging(&task.name)
                     || !repo.contains(&origin.id, &tip.id).await? =>
             {
                 tip
             }
             _ => &origin,
         };
+        drop(branching);
         let start = &match self.order.auto_commit {
             true => auto_commit::on_top_of(job, &task, start).await?,
             false => start.clone(),
         };
         let accepted = self.accept_baseline(job, &task, start).await?;
+
+        let _branching = job.unless_stopped(airspace.branching.lock()).await?;
+        let moves = tip.as_ref() != Some(start);
+        if moves && repo.branch(&name).await?.map(|branch| branch.tip) != tip {
+            return Ok(None);
+        }
         task.accepted_red.extend(accepted.iter().cloned());
         store.write(|db| {
+            if let Some(latest) = db.task(&task.name)? {
+                task.after.extend(latest.after);
+                task.accepted_red.extend(latest.accepted_red);
+            }
             if !accepted.is_empty() {
                 let event = Event::AcceptedRed { gates: accepted, by: self.order.by.clone() };
                 db.append(&job.subject, &event)?;
@@ -94,10 +130,10 @@ impl Flight {
         if tip.is_some() {
             check_not_checked_out(job, &name).await?;
         }
-        if tip.as_ref() != Some(start) {
+        if moves {
             repo.move_branch(&name, tip.as_ref().map(|tip| &tip.id), &start.id).await?;
         }
-        Ok(task)
+        Ok(Some(task))
     }
 
     /// Gates the commit that work starts from. Gives the red gates that are newly accepted.
@@ -105,7 +141,7 @@ impl Flight {
         if self.order.mending {
             return Ok(Vec::new());
         }
-        let checks = Checks::project(job)?;
+        let checks = Checks::new(job, job.settings()?, self.gates()?);
         if checks.is_empty() {
             job.notice("warning: `maverick.yaml` has no `validation` commands, so only the beads' own checks will run")?;
         }

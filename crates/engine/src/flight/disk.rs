@@ -19,7 +19,7 @@ pub(super) async fn wait_for_room(job: &Job, mut before_waiting: impl FnMut()) -
     loop {
         attendance.mark_unchanged();
         let wanted =
-            job.project.read_settings()?.config.workspace.min_free_mb.unwrap_or(MIN_FREE_MB);
+            job.project.settings_in_force()?.config.workspace.min_free_mb.unwrap_or(MIN_FREE_MB);
         let folders = [job.project.shared.home.path(), job.repo.common_dir()];
         let Some(full) =
             folders.into_iter().find(|folder| free_mb(folder).is_some_and(|free| free < wanted))

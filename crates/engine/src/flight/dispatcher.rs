@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::future::OptionFuture;
+use jiff::Timestamp;
 use maverick_core::ledger::Event;
 use maverick_core::{BeadId, Error, ErrorKind, Result, TaskName, schedule};
 use maverick_store::{Db, Filter, Readiness, Selection};
@@ -12,7 +13,7 @@ use tokio::task::JoinSet;
 use super::slots::Slot;
 use super::{Flight, airspace, branch, journey};
 use crate::job::crashed;
-use crate::run::sleep_until;
+use crate::run::{back_off, sleep_until};
 use crate::tasks;
 
 /// Beads in flight for each agent slot. The others are in their gates or the merge queue.
@@ -24,13 +25,17 @@ pub(super) struct Dispatcher {
     beads: HashMap<tokio::task::Id, (BeadId, TaskName)>,
     /// Every bead that this job has started, for `--max-beads`.
     started: HashSet<BeadId>,
-    /// Beads that are not tried again until a person attaches, each with its error.
+    /// Beads that are not tried again for now, each with its error.
     failed: HashMap<BeadId, Error>,
     /// Tasks in which the same trouble struck twice.
     grounded: HashMap<TaskName, Error>,
     /// Once set, no more beads start.
     halt: Option<Error>,
     tally: Option<(usize, usize)>,
+    /// Whether it has said that it waits for beads.
+    resting: bool,
+    retry_at: Option<Timestamp>,
+    retries: u32,
 }
 
 /// The beads that an agent may take, in the order that a flight takes them.
@@ -55,7 +60,19 @@ impl Dispatcher {
             .read(|db| db.entries(Selection::OfJob(flight.job.id, "step")))?;
         let started = steps.into_iter().filter_map(|entry| entry.subject.bead).collect();
         let (flying, beads, failed, grounded) = Default::default();
-        Ok(Self { flight, flying, beads, started, failed, grounded, halt: None, tally: None })
+        Ok(Self {
+            flight,
+            flying,
+            beads,
+            started,
+            failed,
+            grounded,
+            halt: None,
+            tally: None,
+            resting: false,
+            retry_at: None,
+            retries: 0,
+        })
     }
 
     /// Gives the beads that failed, and the error that speaks for the flight.
@@ -69,19 +86,25 @@ impl Dispatcher {
         loop {
             beads_changed.mark_unchanged();
             traffic.mark_unchanged();
-            // Another flight may hold a bead that ours wait for. Look before reading the queue.
-            let others = project.airspace.has_any_under(flight.order.under.as_ref());
-            let ending = self.halt.is_some() || job.cancel.is_cancelled();
-            if !ending && let Err(error) = self.tick() {
-                self.halt = Some(error);
-                continue;
-            }
-            if self.flying.is_empty()
-                && (ending || self.has_had_enough() || !(others || flight.order.watch))
+            // Another flight may have a bead that ours wait for, or take one while the queue is read.
+            let others = self.shares_work();
+            let stopped = job.cancel.is_cancelled();
+            if !stopped
+                && self.halt.is_none()
+                && let Err(error) = self.tick()
             {
-                break;
+                self.halt = Some(error);
             }
+            let others = others || self.shares_work();
+            let done = stopped
+                || self.has_had_enough()
+                || !flight.order.watch && (self.halt.is_some() || !others);
+            let mut retry = None;
             if self.flying.is_empty() {
+                if done {
+                    break;
+                }
+                retry = flight.order.watch.then(|| self.rest()).flatten();
                 job.tidy_up(flight.slots.total()).await;
             }
             let waking = project.store.read(|db| db.next_waking()).ok().flatten();
@@ -91,17 +114,20 @@ impl Dispatcher {
                     Ok((id, result)) => self.returned(id, result),
                     Err(panic) => self.returned(panic.id(), Err(crashed())),
                 },
-                Ok(()) = attendance.changed() => self.try_afresh(),
+                Ok(()) = attendance.changed() => {
+                    self.failed.clear();
+                    self.try_afresh();
+                }
+                Some(()) = OptionFuture::from(retry.map(sleep_until)) => self.try_afresh(),
                 _ = beads_changed.changed() => {}
                 _ = traffic.changed() => {}
                 () = flight.slots.freed() => {}
                 Some(()) = OptionFuture::from(waking.map(sleep_until)) => {}
-                () = job.cancel.cancelled(), if !ending => {}
+                () = job.cancel.cancelled(), if !stopped => {}
             }
         }
-        let faults = self.failed.iter().filter(|(_, error)| error.kind != ErrorKind::Interrupted);
-        let first = faults.min_by_key(|(id, _)| *id).map(|(_, error)| error.clone());
-        (self.failed, self.halt.or(first))
+        let error = self.trouble();
+        (self.failed, error)
     }
 
     fn tick(&mut self) -> Result<()> {
@@ -125,6 +151,46 @@ impl Dispatcher {
             }
         }
         self.count()
+    }
+
+    /// Whether a bead is in the air that is ours to fly, or of the task that ours is chained behind.
+    fn shares_work(&self) -> bool {
+        let (project, under) = (&self.flight.job.project, self.flight.order.under.as_ref());
+        if project.airspace.has_any_under(under) {
+            return true;
+        }
+        let ahead = project.store.read(|db| {
+            let task = under.map(|bead| tasks::task_of(db, bead)).transpose()?.flatten();
+            task.and_then(|task| task.behind).map_or(Ok(None), |ahead| db.task(&ahead))
+        });
+        ahead.ok().flatten().is_some_and(|ahead| project.airspace.has_any_under(Some(&ahead.epic)))
+    }
+
+    /// The error that speaks for the beads that failed. A run that a person stopped comes last.
+    fn trouble(&self) -> Option<Error> {
+        let first = self
+            .failed
+            .iter()
+            .min_by_key(|(id, error)| (error.kind == ErrorKind::Interrupted, *id));
+        self.halt.clone().or(first.map(|(_, error)| error.clone()))
+    }
+
+    /// A watching flight with nothing in the air says why. Gives the time to try again, if
+    /// anything failed: a budget may renew, or a person mend things without attaching.
+    fn rest(&mut self) -> Option<Timestamp> {
+        let job = &self.flight.job;
+        let Some(error) = self.trouble().filter(|error| error.kind != ErrorKind::Interrupted)
+        else {
+            self.retries = 0;
+            if !std::mem::replace(&mut self.resting, true) {
+                job.go_on();
+                job.record(&Event::Watching).ok();
+            }
+            return None;
+        };
+        let text = [error.message, error.hint.unwrap_or_default()].join(". ");
+        job.pause(&Event::Paused { text, needs_person: true }).ok();
+        Some(*self.retry_at.get_or_insert_with(|| back_off(self.retries)))
     }
 
     fn has_room(&self) -> bool {
@@ -161,6 +227,7 @@ impl Dispatcher {
             ));
             self.beads.insert(handle.id(), (id.clone(), name));
             self.started.insert(id.clone());
+            self.resting = false;
         } else {
             slot.put_back();
         }
@@ -201,13 +268,15 @@ impl Dispatcher {
         self.failed.insert(id, error);
     }
 
-    /// A person has attached, and may have mended whatever failed.
+    /// Whatever failed may have been mended. A run that a person stopped stays down.
     fn try_afresh(&mut self) {
         if let Ok(mut prepared) = self.flight.prepared.try_lock() {
             prepared.retain(|_, task| task.is_ok());
         }
-        self.failed.clear();
+        self.failed.retain(|_, error| error.kind == ErrorKind::Interrupted);
         self.grounded.clear();
+        (self.halt, self.retry_at, self.retries, self.resting) =
+            (None, None, self.retries + 1, false);
     }
 
     fn count(&mut self) -> Result<()> {

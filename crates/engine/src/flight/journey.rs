@@ -7,18 +7,18 @@ use maverick_core::inbox::{Ask, AskKind, Change};
 use maverick_core::ledger::Event;
 use maverick_core::progress::{Outcome, Progress, Setback, Step};
 use maverick_core::task::Task;
-use maverick_core::{BeadId, ErrorKind, Oid, Result, flow, scope, text};
+use maverick_core::{BeadId, ErrorKind, Oid, Result, text};
 use maverick_gates::Gate;
 use maverick_store::Db;
 use maverick_vcs::{Commit, Workspace};
 
 use super::airspace::Clearance;
 use super::queue::{Queue, Reservation};
+use super::salvage::salvage;
 use super::slots::Seat;
 use super::{Flight, branch, disk};
 use crate::job::Job;
 use crate::prompts::paragraphs;
-use crate::workspaces::untracked;
 use crate::{flows, inbox, tasks};
 
 /// A bead in flight.
@@ -77,44 +77,6 @@ pub(super) async fn fly(
     }
     drop(clearance);
     result
-}
-
-/// Checkpoints the work that a crash or a full disk left in workspaces. Of the beads in the air,
-/// only `landing` has let go of its progress.
-pub(super) async fn salvage(job: &Job, landing: Option<&BeadId>) -> Result<()> {
-    let project = &job.project;
-    for (mut workspace, owner) in
-        project.pool.unsaved(&job.repo, &untracked(&*project.read_settings()?))?
-    {
-        let id = BeadId::new(owner);
-        let Some(mut progress) = project.store.read(|db| db.progress(&id))? else { continue };
-        let saved = async {
-            let tree = workspace.snapshot(|path| !scope::is_ours(path)).await?;
-            let earlier = job.repo.commit(&progress.checkpoint).await?;
-            if tree != earlier.tree {
-                // Unless the bead is still building, the work is only kept, under a name of its own.
-                let building = matches!(progress.step, Step::Implement | Step::Fix { .. })
-                    && (landing == Some(&id) || !project.airspace.has_any_under(Some(&id)));
-                let name = if building {
-                    id.safe_name()
-                } else {
-                    format!("{}-{}", id.safe_name(), tree.short())
-                };
-                progress.checkpoint = workspace.checkpoint(&name, &tree, &[&earlier.id]).await?.id;
-                if building {
-                    project.store.write(|db| db.put_progress(&id, &progress))?;
-                }
-            }
-            workspace.saved()
-        };
-        if let Err(error) = saved.await {
-            job.notice(format!(
-                "warning: unsaved work of {id} stays in `{}`: {error}",
-                workspace.path().display()
-            ))?;
-        }
-    }
-    Ok(())
 }
 
 impl Journey {
@@ -214,11 +176,7 @@ impl Journey {
     /// Stores the progress and its events, in one transaction with `also`.
     pub(super) fn save(&mut self, also: impl FnOnce(&Db) -> Result<()>) -> Result<()> {
         self.job.project.store.write(|db| {
-            db.put_progress(&self.bead.id, &self.progress)?;
-            self.events
-                .iter()
-                .try_for_each(|event| db.append(&self.job.subject, event).map(drop))?;
-            also(db)
+            store(db, &self.job, &self.progress, &self.events).and_then(|()| also(db))
         })?;
         self.events.clear();
         Ok(())
@@ -247,28 +205,30 @@ impl Journey {
     /// The commands of the flow `build`: the project's, then the bead's own.
     pub(super) fn gates(&self) -> Result<Vec<Gate>> {
         let config = &self.job.settings()?.config;
-        let mut gates = self.job.gates_of(flow::BUILD)?;
+        let mut gates = self.flight.gates()?;
         gates.extend(Gate::verification(config, &self.bead.work.verification, &gates));
         gates.extend(self.job.pre_commit(&self.task.name, &self.progress.base)?);
         gates.retain(|gate| !self.progress.waived.contains_key(&gate.name));
         Ok(gates)
     }
 
-    fn close(mut self, commit: Option<Oid>, verified: bool) -> Result<()> {
-        let (job, task, bead, progress) =
-            (self.job.clone(), self.task.clone(), self.bead.clone(), self.progress.clone());
+    fn close(self, commit: Option<Oid>, verified: bool) -> Result<()> {
+        let Self { job, task, bead, progress, mut events, workspace, .. } = self;
+        // The beads that this one frees should find its workspace, which is warm.
+        drop(workspace);
         let reason = match &commit {
             Some(commit) => format!("Merged as {}", commit.short()),
             None => "No change was needed".to_owned(),
         };
-        self.events.push(Event::Merged { commit, verified });
+        events.push(Event::Merged { commit, verified });
         let ask = |kind| Ask {
             task: task.name.clone(),
             about: Some(bead.id.clone()),
             change: Some(change(&progress)),
             kind,
         };
-        self.save(|db| {
+        job.project.store.write(|db| {
+            store(db, &job, &progress, &events)?;
             inbox::close_with_predecessors(db, &bead.id, &reason)?;
             db.release_from_flight(&bead.id)?;
             if progress.checkpoint != progress.base {
@@ -323,6 +283,11 @@ impl Journey {
             inbox::ask(db, &job.subject, Some(&task.epic), ask, &title, text).map(drop)
         })
     }
+}
+
+fn store(db: &Db, job: &Job, progress: &Progress, events: &[Event]) -> Result<()> {
+    job.subject.bead.iter().try_for_each(|bead| db.put_progress(bead, progress))?;
+    events.iter().try_for_each(|event| db.append(&job.subject, event).map(drop))
 }
 
 fn change(progress: &Progress) -> Change {

@@ -85,8 +85,9 @@ impl Journey {
         self.checkpoint(&merge.tree, Some(&tip.id)).await?;
         self.workspace.lock().await.reset(&self.work.id).await?;
 
+        let regenerates = !self.job.settings()?.config.validation.sync_cmd.is_empty();
         let (lockfiles, files): (Vec<_>, Vec<_>) =
-            merge.conflicts.into_iter().partition(|path| is_lockfile(path));
+            merge.conflicts.into_iter().partition(|path| regenerates && is_lockfile(path));
         if !lockfiles.is_empty() {
             // The branch's lockfile, brought up to date by the next install.
             let mut workspace = self.workspace.lock().await;
@@ -98,6 +99,7 @@ impl Journey {
         Ok(match rejection {
             _ if !files.is_empty() || !merge.clean && lockfiles.is_empty() => {
                 self.progress.conflicted.clone_from(&files);
+                self.progress.conflict_notes = merge.notes;
                 Next::Advance(Outcome::Setback(Setback::Conflict { files }))
             }
             Rejection::Red(failures) => {

@@ -10,18 +10,19 @@ mod merge;
 mod queue;
 mod report;
 mod review;
+mod salvage;
 mod slots;
 mod tools;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::time::Instant;
 
 use maverick_core::bead::Bead;
 use maverick_core::job::{FlightOrder, FlightReport};
 use maverick_core::resolver::Request;
 use maverick_core::task::Task;
-use maverick_core::{Error, Result, Role, Stage, TaskName};
+use maverick_core::{Error, ErrorKind, Result, Role, Stage, TaskName, flow};
+use maverick_gates::Gate;
 use maverick_store::Filter;
 
 pub(crate) use self::airspace::Airspace;
@@ -40,12 +41,13 @@ struct Flight {
     slots: Slots,
     /// The branch that a new task starts from.
     base: Result<String>,
+    /// The names of the gates that it set out with.
+    gates: Vec<String>,
     /// Each task that has been made ready, or why it could not be.
     prepared: tokio::sync::Mutex<HashMap<TaskName, Result<Task>>>,
 }
 
 pub(crate) async fn fly(job: Job, order: FlightOrder) -> Result<FlightReport> {
-    let started = Instant::now();
     let settings = job.project.read_settings()?;
     let parallel = order.parallel.unwrap_or(settings.config.parallel.agents());
     if parallel > settings.pool_size() {
@@ -55,11 +57,28 @@ pub(crate) async fn fly(job: Job, order: FlightOrder) -> Result<FlightReport> {
         ))?;
     }
     let base = tasks::base_branch(&job.repo, order.base.as_deref()).await;
+    if order.base.is_some() {
+        base.clone()?;
+    }
+    let gates = job.project.store.read(|db| db.gates_of_job(job.id))?;
+    let gates = match gates {
+        Some(gates) => gates,
+        None => {
+            let gates: Vec<_> = job
+                .project
+                .flow_gates(&settings.config, flow::BUILD)?
+                .into_iter()
+                .map(|gate| gate.name)
+                .collect();
+            job.project.store.write(|db| db.put_gates_of_job(job.id, &gates)).map(|()| gates)?
+        }
+    };
     let flight = Arc::new(Flight {
         job,
         order,
         slots: Slots::new(parallel),
         base,
+        gates,
         prepared: Default::default(),
     });
     let (job, order) = (&flight.job, &flight.order);
@@ -67,16 +86,20 @@ pub(crate) async fn fly(job: Job, order: FlightOrder) -> Result<FlightReport> {
     if order.dry_run {
         return job.project.store.read(|db| report::forecast(db, order));
     }
-    journey::salvage(job, None).await?;
+    salvage::salvage(job, None).await?;
     let (failed, error) = Dispatcher::new(flight.clone())?.run().await;
     let error = job.cancel.is_cancelled().then(Error::interrupted).or(error);
+    let error = error.map_or_else(
+        || job.project.store.read(|db| branch::held_back(db, order.under.as_ref())),
+        |error| Ok(Some(error)),
+    )?;
     job.tidy_up(parallel).await;
     let report =
         job.project.store.read(|db| report::compile(db, job.id, order.under.as_ref(), &failed))?;
     if let Some(under) = order.under.as_ref().filter(|_| order.looping) {
         job.project.write_escalation(under)?;
     }
-    Ok(FlightReport { seconds: started.elapsed().as_secs_f64(), error, ..report })
+    Ok(FlightReport { error, ..report })
 }
 
 impl Flight {
@@ -87,6 +110,17 @@ impl Flight {
             Request { flags: &self.order.choice, ..plain }
         } else {
             plain
+        }
+    }
+
+    /// The commands of the flow `build`. Settings come from the checkout, so switching branches
+    /// there could take a gate away with nobody meaning to.
+    fn gates(&self) -> Result<Vec<Gate>> {
+        let gates = self.job.gates_of(flow::BUILD)?;
+        match self.gates.iter().find(|name| gates.iter().all(|gate| gate.name != **name)) {
+            None => Ok(gates),
+            Some(name) => Err(Error::new(ErrorKind::Waiting, format!("Gate `{name}` has gone from the settings during the flight"))
+                .hint("Bring `maverick.yaml` back. To fly without the gate, run `maverick stop`, and start a new flight")),
         }
     }
 

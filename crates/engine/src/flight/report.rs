@@ -22,12 +22,20 @@ pub(super) fn compile(
 ) -> Result<FlightReport> {
     let mut report = FlightReport::default();
     let mut flown = BTreeSet::new();
-    for entry in db.entries(Selection::OfJob(job, "merged"))? {
-        if let (Event::Merged { commit, verified }, Some(id)) = (entry.event, entry.subject.bead) {
+    // Another flight may have taken some of the same beads.
+    for entry in db.entries(Selection::SinceJob(job, "merged"))? {
+        if let (Event::Merged { commit, verified }, Some(id)) = (entry.event, entry.subject.bead)
+            && under.map_or(Ok(true), |top| {
+                db.lineage(&id).map(|line| line.iter().any(|bead| bead.id == *top))
+            })?
+        {
             report.merged.push(MergedBead { title: db.bead(&id)?.title, id, commit, verified });
             flown.extend(entry.subject.task);
         }
     }
+    let first = db.entries(Selection::Job { job, after: 0, limit: 1 })?.pop();
+    report.seconds =
+        first.map_or(0.0, |first| jiff::Timestamp::now().duration_since(first.at).as_secs_f64());
     report.spend = db.breakdown(Runs::OfJob(job))?;
     for human in inbox::waiting(db, under)? {
         let remark = human.ask.as_ref().map_or("for you", |ask| ask.kind.name()).to_owned();

@@ -3,6 +3,7 @@
 mod approval;
 mod run;
 
+use maverick_core::config::Config;
 use maverick_core::flow::{self, Flow, FlowGate};
 use maverick_core::{Error, Result, consent, text};
 use maverick_gates::Gate;
@@ -69,14 +70,12 @@ impl Project {
                 .hint(format!("Did you mean `{nearest}`? `maverick flow list` shows them"))
         })
     }
-}
 
-impl Job {
     /// A flow's commands, each once. What ships passes all that each bead has.
-    pub(crate) fn gates_of(&self, name: &str) -> Result<Vec<Gate>> {
-        let config = &self.settings()?.config;
-        let mut gates = if name == flow::SHIP { self.gates_of(flow::BUILD)? } else { Vec::new() };
-        for gate in self.project.flow(name)?.gates {
+    pub(crate) fn flow_gates(&self, config: &Config, name: &str) -> Result<Vec<Gate>> {
+        let mut gates =
+            if name == flow::SHIP { self.flow_gates(config, flow::BUILD)? } else { Vec::new() };
+        for gate in self.flow(name)?.gates {
             let more = match gate {
                 FlowGate::Project(name) => Gate::project(config)
                     .into_iter()
@@ -92,5 +91,11 @@ impl Job {
             }
         }
         Ok(gates)
+    }
+}
+
+impl Job {
+    pub(crate) fn gates_of(&self, flow: &str) -> Result<Vec<Gate>> {
+        self.project.flow_gates(&self.settings()?.config, flow)
     }
 }

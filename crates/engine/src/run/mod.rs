@@ -26,12 +26,13 @@ pub(crate) use self::budget::midnight;
 pub(crate) use self::control::LiveRuns;
 pub use self::control::RunView;
 pub use self::parking::Parked;
-pub(crate) use self::parking::{Parking, sleep_until};
+pub(crate) use self::parking::{Parking, back_off, sleep_until};
 pub(crate) use self::pool::AgentPool;
 use crate::Project;
 use crate::checkout::task_file;
 use crate::confine::Occupant;
 use crate::job::Job;
+use crate::prompts::material;
 use crate::settings::Settings;
 
 /// Minutes without output after which an agent has hung.
@@ -75,7 +76,7 @@ pub(crate) enum Yield<T> {
 impl Project {
     /// Refuses unless the provider is trusted, allowed, installed and fit for the level.
     pub(crate) fn resolve(&self, env: &Environment, request: &Request) -> Result<Resolved> {
-        let settings = self.read_settings()?;
+        let settings = self.settings_in_force()?;
         let resolved = resolver::resolve(&settings.config, &settings.providers(env), request)?;
         self.require_consent(&settings)?;
         let provider = &resolved.provider;
@@ -106,10 +107,8 @@ impl Job {
         meta["bead"] = json!(bead.map(|bead| &bead.id));
         meta["role"] = json!(role);
         meta["provider"] = json!(provider);
-        let additions = self.hooks_allow(&settings, &facts).await?;
+        let mut additions = self.hooks_allow(&settings, &facts).await?;
         let secrets = self.secrets(&settings);
-        let complete =
-            |prompt: &str| secrets.mask(&[&[prompt.to_owned()], &*additions].concat().join("\n\n"));
 
         let occupant = match resolved.permission {
             Permission::ReadOnly => Occupant::Reader,
@@ -126,7 +125,20 @@ impl Job {
             .unless_stopped(shared.agents.enter(settings.want(&self.project.key, &provider)))
             .await?;
         let (run, transcript) = self.record_start(&settings, resolved, task)?;
+        self.go_on();
         let (_listed, steering) = self.project.runs.list(run, self);
+        if let Some(bead) = bead {
+            // A person may have steered while the run waited for its turn.
+            let latest = self.project.store.read(|db| db.bead(&bead.id))?.comments;
+            let late = latest.iter().skip(bead.comments.len());
+            additions.extend(
+                late.map(|comment| {
+                    format!("A person has just added:\n\n{}", material(&comment.text))
+                }),
+            );
+        }
+        let complete =
+            |prompt: &str| secrets.mask(&[&[prompt.to_owned()], &*additions].concat().join("\n\n"));
         let resume = assignment.resume.filter(|(session, _)| session.provider == provider);
         let launch = Launch {
             provider: resolved.provider.clone(),
@@ -240,9 +252,12 @@ impl Ran {
         Event::RunEnded(self.record.clone())
     }
 
-    /// Whether the run counts against nobody.
+    /// Whether the run counts against nobody: it was stopped, or its provider failed before it had
+    /// done anything.
     pub(crate) fn is_free(&self) -> bool {
-        matches!(self.ending, Ending::Trouble(_) | Ending::Stopped)
+        let did_nothing =
+            self.record.files.is_empty() && self.record.usage.output_tokens.unwrap_or(0) == 0;
+        self.ending == Ending::Stopped || matches!(self.ending, Ending::Trouble(_)) && did_nothing
     }
 
     pub(crate) fn result<T: DeserializeOwned>(&self) -> Result<Yield<T>> {

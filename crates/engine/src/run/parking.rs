@@ -54,8 +54,6 @@ impl Parking {
             let strikes = all
                 .get(provider)
                 .map_or(0, |parked| parked.strikes + u32::from(lapsed(all, provider)));
-            let backed_off = Timestamp::now()
-                + FIRST_WAIT.saturating_mul(1 << strikes.min(16)).min(LONGEST_WAIT);
             let parked = Parked {
                 provider: provider.to_owned(),
                 reason: reason(trouble.kind),
@@ -63,7 +61,7 @@ impl Parking {
                 until: trouble
                     .resets_at
                     .filter(|reset| *reset > Timestamp::now())
-                    .unwrap_or(backed_off),
+                    .unwrap_or_else(|| back_off(strikes)),
                 needs_login: trouble.kind == TroubleKind::Login,
                 strikes,
             };
@@ -161,6 +159,11 @@ impl Job {
             self.project.resolve(&self.env(), &Request { flags: &flags, ..*request }).ok()
         }))
     }
+}
+
+/// When to try again, after so many failures in a row.
+pub(crate) fn back_off(strikes: u32) -> Timestamp {
+    Timestamp::now() + FIRST_WAIT.saturating_mul(1 << strikes.min(16)).min(LONGEST_WAIT)
 }
 
 /// By the wall clock, which goes on while a laptop sleeps; a timer does not.
