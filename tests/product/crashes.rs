@@ -166,8 +166,6 @@ fn however_often_the_daemon_is_killed_each_bead_is_committed_exactly_once() {
     assert_eq!(world.git("branch --list 'maverick/*'"), "");
     world.sh("sh test.sh && git fsck --strict --no-dangling").ok();
     world.run("daemon stop").ok();
-    let everything = world.sh("ps -A -ww -o args=").ok().stdout;
-    let top = world.path("").display().to_string();
-    assert_eq!(everything.lines().filter(|line| line.contains(&top)).collect::<Vec<_>>(), [""; 0]);
+    assert_eq!(world.processes(), [""; 0]);
     println!("{} beads, and kills: {:?}", beads.len(), saboteur.kills);
 }

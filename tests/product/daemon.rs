@@ -126,3 +126,15 @@ fn grpcurl_lists_and_calls_the_api() {
     watch("0").ok().says("implement: Add a").says("landable");
     watch("1000000").ok().never_says("implement: Add a");
 }
+
+#[test]
+fn after_a_flight_no_process_is_left_and_a_bystander_of_the_same_name_lives() {
+    let world = World::new();
+    world.refuel("t", &[unit("a")]);
+    let bystander = world.start_sh("exec tail -f /dev/null");
+    let litter = json!({"unasked": "setsid tail -f \"$PWD/test.sh\" >/dev/null 2>&1 </dev/null &"});
+    world.agent(move |cue| [litter.clone()].into_iter().chain(cue.usual()).collect());
+    world.run("fly").ok();
+    assert_eq!(world.processes(), [""; 0]);
+    assert!(is_alive(bystander.pid()));
+}

@@ -247,6 +247,16 @@ impl World {
         self.run("allow --yes").ok();
     }
 
+    /// The command lines that name anything in this world. The daemon's own does not.
+    pub fn processes(&self) -> Vec<String> {
+        let top = self.path("").display().to_string();
+        process::processes()
+            .into_iter()
+            .map(|(_, line)| line)
+            .filter(|line| line.contains(&top))
+            .collect()
+    }
+
     pub fn daemon_pid(&self) -> u32 {
         self.json("daemon status")["pid"].as_u64().unwrap().try_into().unwrap()
     }

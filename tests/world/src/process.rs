@@ -44,9 +44,31 @@ pub fn signal(pid: u32, name: &str) {
     rustix::process::kill_process(Pid::from_raw(pid.try_into().unwrap()).unwrap(), signal).unwrap();
 }
 
+/// The id and the command line of every live process.
+pub(crate) fn processes() -> Vec<(u32, String)> {
+    let Ok(entries) = std::fs::read_dir("/proc") else {
+        let listed =
+            Command::new("ps").args(["-A", "-ww", "-o", "pid=,args="]).output().unwrap().stdout;
+        let parse = |line: &str| {
+            line.trim()
+                .split_once(' ')
+                .and_then(|(pid, line)| Some((pid.parse().ok()?, line.to_owned())))
+        };
+        return String::from_utf8_lossy(&listed).lines().filter_map(parse).collect();
+    };
+    let read = |entry: std::fs::DirEntry| {
+        let line =
+            std::fs::read(entry.path().join("cmdline")).ok().filter(|line| !line.is_empty())?;
+        Some((
+            entry.file_name().to_str()?.parse().ok()?,
+            String::from_utf8_lossy(&line).replace('\0', " "),
+        ))
+    };
+    entries.flatten().filter_map(read).collect()
+}
+
 pub fn is_alive(pid: u32) -> bool {
-    let state = Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()]).output().unwrap();
-    state.status.success() && !state.stdout.starts_with(b"Z")
+    processes().iter().any(|(alive, _)| *alive == pid)
 }
 
 impl Running {
