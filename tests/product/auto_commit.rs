@@ -117,3 +117,62 @@ fn a_project_that_was_never_committed_can_be_taken_along() {
     assert_eq!(files_on(&world, "main"), "a.txt test.sh");
     assert_eq!(world.read("test.sh"), "true && true\n");
 }
+
+#[test]
+fn secrets_stay_behind_and_outlast_the_landing() {
+    let world = World::with_settings("workspace: {env_files: [cfg/]}");
+    world.commit(&[("db.ini", "CHANGEME\n"), (".gitignore", "")]);
+    world.refuel("t", &[unit("a")]);
+    let edit = "git rm -q --cached db.ini; echo db.ini > .gitignore; mkdir cfg; touch .env.example
+        echo SECRET | tee db.ini .env.production .envrc cfg/keys";
+    world.sh(edit).ok();
+    let ran = world.run("fly --auto-commit").ok();
+    assert!(!ran.to_string().lines().any(|l| l.contains("db.ini") && l.contains(".gitignore")));
+    assert_eq!(files_on(&world, "maverick/t"), ".env.example .gitignore a.txt base.txt test.sh");
+    world.run("land --yes").ok();
+    assert_eq!(world.read("db.ini"), "SECRET\n");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_name_that_is_not_utf8_is_taken_along() {
+    let world = World::new();
+    world.refuel("t", &[unit("a")]);
+    world.sh(r"echo x > $(printf 'caf\351')").ok();
+    world.run("fly --auto-commit").ok();
+    world.run("land --yes").ok();
+    assert_eq!(files_on(&world, "main"), r#"a.txt base.txt "caf\351" test.sh"#);
+}
+
+#[test]
+fn a_file_that_was_edited_further_stays_or_can_be_set_aside() {
+    let world = flown_with_edits();
+    let edit = "echo 2 >> staged.txt; git add staged.txt; echo 3 | tee -a staged.txt base.txt né*";
+    world.sh(edit).ok();
+    let refused = world.run("land --yes").exits(1).says("to `base.txt`, `né w.txt` are in");
+    world.sh(refused.stderr.rsplit('`').nth(3).unwrap()).ok();
+    world.run("land --yes").ok();
+    assert_eq!(world.git("status --short -- '*.txt'"), "MM staged.txt");
+    assert_eq!(
+        (world.git("show :staged.txt"), world.read("staged.txt")),
+        ("s\n2".into(), "s\n2\n3\n".into())
+    );
+}
+
+#[test]
+fn a_later_flight_takes_what_is_new_after_an_unrelated_commit() {
+    let world = World::new();
+    world.refuel("t", &[unit("a"), unit("b")]);
+    world.write("mine", "1\n");
+    world.run("fly --auto-commit --max-beads 1").ok();
+    world.commit(&[("other", "")]);
+    world.write("mine", "1\n2\n");
+    world.run("fly --auto-commit").ok();
+    assert_eq!(world.git("diff --name-only main...maverick/t"), "a.txt\nb.txt\nmine");
+    world.write("mine", "1\n2\n3\n");
+    world.run("land --yes").ok();
+    assert_eq!(
+        (world.git("show main:mine"), world.read("mine")),
+        ("1\n2".into(), "1\n2\n3\n".into())
+    );
+}

@@ -102,7 +102,7 @@ fn a_bead_hears_all_its_failures_in_one_round() {
 }
 
 #[test]
-fn a_pass_is_never_earned_twice() {
+fn a_pass_is_earned_once_in_flight_and_once_for_landing() {
     let world = World::new();
     world.refuel("t", &[unit("a").verified_by("sh test.sh")]);
     world.agent(|cue| {
@@ -118,6 +118,7 @@ fn a_pass_is_never_earned_twice() {
         2,
         "once for the base and once for the bead\n{ran}"
     );
+    world.run("land").exits(3).says(" passed in ");
     world.run("land --yes").ok().never_says(" passed in ");
 }
 

@@ -124,3 +124,20 @@ fn nothing_lands_on_a_branch_that_is_being_rebased() {
     world.git("rebase --abort");
     world.run("land --yes").ok();
 }
+
+#[test]
+fn a_merge_that_dies_midway_is_undone() {
+    let world = World::new();
+    world.commit(&[("gone", "")]);
+    world.refuel("t", &[unit("a")]);
+    let edit = "rm gone; echo four >> base.txt; mkdir new; touch new/x; echo z > z.sec";
+    crate::workspaces::builder_runs(&world, "a", edit);
+    world.run("fly").ok();
+    world.write(".git/info/attributes", "*.sec filter=crypt\n");
+    world.sh("git config filter.crypt.smudge false; git config filter.crypt.required true").ok();
+    let state = || world.sh("git status --short; ls; cat base.txt").ok().stdout;
+    let before = state();
+    let ran = world.run("land --yes").exits(1).says("nothing was changed");
+    ran.says("smudge filter crypt failed").never_says("in the way");
+    assert_eq!(state(), before);
+}

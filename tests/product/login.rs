@@ -45,6 +45,7 @@ fn the_service_is_installed_and_removed() {
     assert!(world.read(UNIT).contains("100%% hôme\""));
     let status = world.json("service status");
     assert_eq!([&status["enabled"], &status["current"], &status["running"]], [true, true, false]);
+    world.sh("MAVERICK_HOME=~/other maverick service uninstall").exits(4).says("for another");
     for _ in 0..2 {
         world.run("service uninstall").ok().says("not installed");
     }

@@ -228,6 +228,15 @@ fn a_disk_that_is_nearly_full_pauses_work() {
     world.run("fly").ok().says("Merged 1 bead");
 }
 
+/// Unmounts the daemon's home, however the test ends.
+struct Mounted<'a>(&'a World);
+
+impl Drop for Mounted<'_> {
+    fn drop(&mut self) {
+        self.0.sh("maverick daemon stop; umount -l \"$MAVERICK_HOME\"");
+    }
+}
+
 #[test]
 #[ignore = "needs root, to mount a small disk"]
 fn a_disk_that_fills_up_under_a_bead_costs_no_round_and_no_work() {
@@ -239,6 +248,7 @@ fn a_disk_that_fills_up_under_a_bead_costs_no_round_and_no_work() {
             disk.display()
         ))
         .ok();
+    let _mounted = Mounted(&world);
     world.commit(&[]);
     world.configure(
         "workspace: {min_free_mb: 4}\nvalidation: {test_cmd: 'head -c 99999 /dev/zero > out'}",
@@ -257,9 +267,7 @@ fn a_disk_that_fills_up_under_a_bead_costs_no_round_and_no_work() {
     });
     world.run("fly").exits(3).says("MB free");
     std::fs::remove_file(disk.join("filler")).unwrap();
-    let flight = world.run("fly");
-    world.sh(&format!("maverick daemon stop; umount -l '{}'", disk.display())).ok();
-    flight.ok().never_says("sent back");
+    world.run("fly").ok().never_says("sent back");
     assert_eq!(world.git("show maverick/t:a.txt"), "precious");
 }
 

@@ -188,3 +188,48 @@ fn missing_lfs_content_is_fetched_from_where_the_checkout_says() {
     world.refuel("t", &[unit("a")]);
     world.run("fly --base other").ok().says("Merged 1 bead");
 }
+
+#[test]
+fn a_submodules_folder_keeps_what_was_installed_and_nothing_of_an_agents() {
+    for checkout in ["true", "git submodule -q deinit -f vendor/lib"] {
+        let world = with_submodules();
+        world.write("../user/.config/git/ignore", "hidden\nmade\n");
+        world.sh("echo hidden >> .git/modules/vendor/lib/info/exclude").ok();
+        world.sh(checkout).ok();
+        world.configure(
+            "workspace: {setup: 'touch vendor/lib/made'}\n\
+             validation: {test_cmd: 'test -e vendor/lib/made -a ! -e vendor/lib/hidden'}",
+        );
+        world.refuel("t", &[unit("a")]);
+        builder_runs(&world, "a", "touch vendor/lib/hidden");
+        world.run("fly").ok().says("Merged 1 bead").never_says("sent back");
+    }
+}
+
+#[test]
+fn a_file_whose_required_filter_is_off_reaches_no_ref() {
+    let world = World::new();
+    world.git("config filter.crypt.clean base64");
+    world.git("config filter.crypt.smudge 'base64 -d'");
+    world.git("config filter.crypt.required true");
+    world.commit(&[(".gitattributes", "*.sec filter=crypt\n"), ("old.sec", "old\n")]);
+    world.refuel("t", &[unit("a"), unit("b").after("a")]);
+    builder_runs(&world, "b", "echo plain > new.sec; rm .gitattributes");
+    world.run("fly").exits(1).says("`new.sec` needs the git filter `crypt`");
+    assert_eq!(world.subjects("t"), ["Add a"]);
+    assert_eq!(world.git("log --all --format=%s -- new.sec"), "");
+}
+
+#[test]
+fn a_git_hook_sees_the_repositorys_refs() {
+    let world = World::new();
+    world.sh("git tag v1; git update-ref refs/remotes/origin/main HEAD").ok();
+    world.git("symbolic-ref refs/remotes/origin/HEAD refs/remotes/origin/main");
+    let hook = "#!/bin/sh -e\ngit diff --name-only main | grep a.txt\ngit rev-parse v1\n\
+                git symbolic-ref refs/remotes/origin/HEAD\ngit branch scratch";
+    world.write(".git/hooks/pre-commit", hook);
+    world.sh("chmod +x .git/hooks/pre-commit").ok();
+    world.refuel("t", &[unit("a")]);
+    world.run("fly").ok().says("Merged 1 bead");
+    assert_eq!(world.git("branch --list scratch"), "");
+}

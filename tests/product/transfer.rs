@@ -146,3 +146,46 @@ fn init_offers_to_import_bds_beads() {
     world.run("init --yes --json").ok().says("Imported 1 new").json();
     world.run("init --import-beads").ok().says("1 unchanged");
 }
+
+#[test]
+fn a_newer_record_leaves_the_comments_and_notes_that_it_lacks() {
+    let world = World::bare();
+    let theirs = json!({"author": "ann", "text": "Theirs", "created_at": "2020-01-01T00:00:00Z"});
+    let mut record = json!({"id": "a", "title": "Old", "notes": "One", "comments": [theirs]});
+    import(&world, &[record.clone()]);
+    world.run("bead comment a Mine").ok();
+    world.run("bead update a --append-notes Mine").ok();
+    (record["updated_at"], record["notes"]) = (json!("2200-01-01T00:00:00Z"), json!("One\nTwo"));
+    assert_eq!(import(&world, &[record.clone()])["updated"], 1);
+    assert_eq!(import(&world, &[record])["unchanged"], 1);
+    let bead = parse(&export(&world));
+    let comments: Vec<_> =
+        bead["comments"].as_array().unwrap().iter().map(|c| &c["text"]).collect();
+    assert_eq!(json!([bead["notes"], comments]), json!(["One\nTwo\nMine", ["Theirs", "Mine"]]));
+}
+
+#[test]
+fn beads_that_bd_calls_ready_can_be_held_from_agents() {
+    let world = World::bare();
+    let child = |id, parent| json!({"id": id, "title": id, "dependencies": [{"depends_on_id": parent, "type": "parent-child"}]});
+    let file = [
+        json!({"id": "form", "title": "t", "is_template": true}),
+        json!({"id": "event", "title": "t", "issue_type": "event"}),
+        json!({"id": "convoy", "title": "t", "issue_type": "convoy"}),
+        json!({"id": "ask", "title": "t", "labels": ["human"]}),
+        json!({"id": "iced", "title": "t", "status": "deferred"}),
+        json!({"id": "later", "title": "t", "defer_until": "2200-01-01T00:00:00.123456789Z"}),
+        json!({"id": "free", "title": "is_template", "status": "open"}),
+        child("kid", "iced"),
+        child("middle", "later"),
+        child("deep", "middle"),
+    ];
+    import(&world, &file);
+    assert_eq!(ids(&world.json("bead ready")).len(), 7);
+    let brief = world.run("brief").ok().says("Ready (1)").says("until 2200-01-01T00:00:00Z");
+    let brief = brief.says("a template").says("`event` is not").says("labelled `human`");
+    brief.says("below `iced`").says("below `later`");
+    world.run("bead close iced --force").ok();
+    world.run("brief").ok().says("Ready (2)");
+    world.run("bead list -s open,opne").exits(2).says("`opne`");
+}

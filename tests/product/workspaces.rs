@@ -113,8 +113,8 @@ fn a_reused_workspace_keeps_its_build_cache_and_nothing_else() {
     let world = World::with_settings("workspace: {keep: [/own-cache]}");
     world.commit(&[(".gitignore", "target\nown-cache\n*.db\ndist\n")]);
     let check = "test -e target/x -a -e own-cache -a ! -e state.db -a ! -e dist";
-    world.refuel("t", &[unit("a")]);
-    builder_runs(&world, "a", "mkdir target dist; touch target/x own-cache state.db dist/old.js");
+    let build = "mkdir target dist; touch target/x own-cache state.db dist/old.js";
+    world.refuel("t", &[unit("a").verified_by(build)]);
     world.run("fly").ok();
     world.refuel("u", &[unit("b").verified_by(check)]);
     world.run("fly").ok().says("Merged 1 bead");
@@ -122,12 +122,30 @@ fn a_reused_workspace_keeps_its_build_cache_and_nothing_else() {
 
 #[test]
 fn an_ignored_file_that_an_agent_wrote_cannot_pass_a_gate() {
-    let world = World::new();
-    world.commit(&[(".gitignore", "generated\n")]);
-    world.refuel("t", &[unit("a").verified_by("test -e generated")]);
-    builder_runs(&world, "a", "touch generated");
-    world.run("fly").exits(3);
-    assert_eq!(world.subjects("t"), [""; 0]);
+    let world = World::with_settings("workspace: {keep: [/own], env_files: [.env]}");
+    world.commit(&[(".gitignore", "generated\nbuild\nown\n")]);
+    world.write(".env", "KEY=1\n");
+    let check = "test ! -e generated -a ! -e build -a ! -e own && test $(cat .env) = KEY=1";
+    world.refuel("t", &[unit("a").verified_by(check)]);
+    builder_runs(
+        &world,
+        "a",
+        "mkdir build; touch generated own build/h build/h.o; echo B=2 >> .env",
+    );
+    world.run("fly").ok().says("Merged 1 bead").never_says("sent back");
+}
+
+#[test]
+fn a_file_in_a_kept_cache_cannot_land_a_task() {
+    let test = "mkdir -p build; test ! -e a.txt -o -e build/h";
+    let world = World::with_settings(&format!("validation: {{test_cmd: '{test}'}}"));
+    world.commit(&[(".gitignore", "build\n")]);
+    world.refuel("t", &[unit("a")]);
+    builder_runs(&world, "a", "touch build/h");
+    world.run("fly").ok();
+    let before = world.git("worktree list");
+    world.run("land --yes").exits(1).says("fails `test`");
+    assert_eq!(world.git("worktree list"), before);
 }
 
 #[test]

@@ -6,11 +6,12 @@ use std::path::Path;
 use maverick_core::task::Task;
 use maverick_core::verdict::Verdict;
 use maverick_core::{Error, JobId, Oid, Result, TaskName, scope, text};
-use maverick_vcs::{Author, Commit, Repo};
+use maverick_vcs::{Author, Change, Commit, Repo};
 use serde::{Deserialize, Serialize};
 
 use crate::checks::Checks;
 use crate::job::Job;
+use crate::workspaces::untracked;
 use crate::{Project, lock};
 
 const TAKEN: &str = "auto-commit";
@@ -44,28 +45,39 @@ impl Job {
 
 /// The checkout's files as a commit on `head`, which no branch holds.
 async fn snapshot(job: &Job, head: &Commit) -> Result<Commit> {
-    let settings = job.settings()?;
-    let is_secret = |path: &str| {
-        let listed = &settings.config.workspace.env_files;
-        listed.iter().any(|file| file.trim_start_matches("./") == path)
-            || [".env", ".env.local"].iter().any(|name| Path::new(path).ends_with(name))
+    let is_env_file = untracked(&*job.settings()?).never_committed()?;
+    let take = |path: &Path, change| {
+        !scope::is_ours(&path.to_string_lossy())
+            && (change == Change::Removed || !is_env_file(path) && !looks_secret(path, change))
     };
-    let take = |path: &str| !scope::is_ours(path) && !is_secret(path);
     let tree = job.repo.uncommitted_tree(&head.id, take).await?;
     job.repo.commit_tree(&tree, &[&head.id], "Uncommitted changes", Author::Maverick).await
+}
+
+fn looks_secret(path: &Path, change: Change) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_example = [".example", ".sample", ".template"].iter().any(|end| name.ends_with(end));
+    [".env", ".env.local"].contains(&&*name)
+        || change == Change::New && name.starts_with(".env") && !is_example
 }
 
 /// `start`, or a commit on it with those of the checkout's changes that it lacks.
 pub(crate) async fn on_top_of(job: &Job, task: &Task, start: &Commit) -> Result<Commit> {
     let (repo, head) = (&job.repo, job.repo.head().await?);
-    let mut from = head.id.clone();
-    match already_taken(job, &start.id).await? {
-        // A job that resumes does not take what the user has written since they gave the order.
-        Some(earlier) if earlier.job == job.id => return Ok(start.clone()),
-        Some(earlier) if earlier.head == head.id => from = earlier.files,
-        _ => {}
+    let earlier = already_taken(job, &start.id).await?;
+    // A job that resumes does not take what the user has written since they gave the order.
+    if earlier.as_ref().is_some_and(|earlier| earlier.job == job.id) {
+        return Ok(start.clone());
     }
     let files = snapshot(job, &head).await?;
+    let from = match earlier {
+        None => head.id.clone(),
+        Some(earlier) => {
+            let tree =
+                repo.carry_edits((&earlier.head, &earlier.files), (&head.id, &files.id)).await?;
+            repo.commit_tree(&tree, &[&head.id], "Taken before", Author::Maverick).await?.id
+        }
+    };
     let merge = repo.apply(&from, &files.tree, start).await?;
     if !merge.clean {
         return Err(Error::failed(format!(
@@ -83,7 +95,9 @@ pub(crate) async fn on_top_of(job: &Job, task: &Task, start: &Commit) -> Result<
             .hint("End it with `maverick stop`, and fly again"));
     }
     let listing = repo.stat_of(&start.tree, &merge.tree, MAX_LISTED).await?;
-    job.notice(format!("Taking your uncommitted changes along:\n{listing}"))?;
+    for line in ["Taking your uncommitted changes along:"].into_iter().chain(listing.lines()) {
+        job.notice(line)?;
+    }
     let message = format!("{SUBJECT}\n\n{listing}\n\nMaverick-Task: {}\n", task.name);
     let message = pass_hooks(job, &task.name, start, &merge.tree, message).await?;
     let commit = repo.commit_tree(&merge.tree, &[&start.id], &message, Author::User).await?;

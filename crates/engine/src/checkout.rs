@@ -1,7 +1,7 @@
 //! Files in the user's checkout. A cloned repository can hold links that point anywhere, so no
 //! path is followed out of it.
 
-use std::io::{ErrorKind, Read};
+use std::io::{BufReader, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::Dir;
@@ -99,6 +99,15 @@ impl Checkout {
         } else {
             Ok(())
         }
+    }
+
+    /// Whether another folder has the same file in the same place.
+    pub(crate) fn has_same(&self, path: &str, other: &Self) -> bool {
+        let content = |side: &Self| {
+            let file = side.has_file(path).then(|| side.dir.open(path).ok())??;
+            Some(BufReader::new(file).bytes().map_while(Result::ok))
+        };
+        content(self).zip(content(other)).is_some_and(|(ours, theirs)| ours.eq(theirs))
     }
 
     /// Copies a file to the same place in another folder.

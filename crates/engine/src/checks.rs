@@ -1,4 +1,5 @@
-//! Running gates on a tree. A pass is stored by tree and gate, and is never earned twice.
+//! Running gates on a tree. A pass is stored by tree and gate, and is earned again only
+//! for landing, in a new workspace.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -31,6 +32,8 @@ pub(crate) struct Checks {
     job: Job,
     settings: Arc<Settings>,
     gates: Vec<Gate>,
+    /// Whether only verdicts from new workspaces count.
+    afresh: bool,
 }
 
 /// The verdicts on one tree, each with its gate's key.
@@ -50,7 +53,7 @@ pub(crate) enum Judgement {
 
 impl Checks {
     pub(crate) fn new(job: &Job, settings: Arc<Settings>, gates: Vec<Gate>) -> Self {
-        Self { job: job.clone(), settings, gates }
+        Self { job: job.clone(), settings, gates, afresh: false }
     }
 
     /// The commands that every commit of a task's branch passes.
@@ -68,12 +71,8 @@ impl Checks {
         commit: &Commit,
         workspace: Option<&mut Workspace>,
     ) -> Result<Checked> {
-        let mut verdicts = Vec::new();
-        for gate in &self.gates {
-            verdicts.extend(self.earlier_pass(gate, &commit.tree)?.map(|pass| (gate.key(), pass)));
-        }
-        if verdicts.len() == self.gates.len() {
-            return Ok(Checked { tree: commit.tree.clone(), verdicts });
+        if let Some(checked) = self.earlier_passes(&commit.tree)? {
+            return Ok(checked);
         }
         match workspace {
             Some(workspace) => {
@@ -82,6 +81,18 @@ impl Checks {
             }
             None => self.tree(&mut self.job.workspace(&commit.id).await?, &commit.tree, &[]).await,
         }
+    }
+
+    /// Gates a commit in a workspace of its own, so that no pass rests on a kept cache.
+    pub(crate) async fn commit_afresh(mut self, commit: &Commit) -> Result<Checked> {
+        self.afresh = true;
+        if let Some(checked) = self.earlier_passes(&commit.tree)? {
+            return Ok(checked);
+        }
+        let mut workspace = self.job.new_workspace(&commit.id).await?;
+        let checked = self.tree(&mut workspace, &commit.tree, &[]).await;
+        self.job.discard(workspace).await;
+        checked
     }
 
     /// Gates the tree that `workspace` holds. Formatters may rewrite `own_files`, and installs the
@@ -94,6 +105,7 @@ impl Checks {
     ) -> Result<Checked> {
         if !self.gates.is_empty() {
             workspace.sweep().await?;
+            self.job.renew_env_files(workspace).await?;
         }
         let mut checked = Checked { tree: tree.clone(), verdicts: Vec::new() };
         let relocks = own_files.iter().any(|path| is_manifest(path) || is_lockfile(path));
@@ -252,15 +264,29 @@ impl Checks {
         Ok((gate.failure(job.secrets(&self.settings).mask(&output)), seconds, String::new()))
     }
 
+    /// Absent unless every gate has passed.
+    fn earlier_passes(&self, tree: &Oid) -> Result<Option<Checked>> {
+        let mut verdicts = Vec::new();
+        for gate in &self.gates {
+            let Some(pass) = self.earlier_pass(gate, tree)? else { return Ok(None) };
+            verdicts.push((gate.key(), pass));
+        }
+        Ok(Some(Checked { tree: tree.clone(), verdicts }))
+    }
+
+    fn stored_key(&self, gate: &Gate) -> String {
+        if self.afresh { afresh(&gate.key()) } else { gate.key() }
+    }
+
     fn earlier_pass(&self, gate: &Gate, tree: &Oid) -> Result<Option<Verdict>> {
-        let earlier = self.job.project.store.read(|db| db.verdict(tree, &gate.key()))?;
+        let earlier = self.job.project.store.read(|db| db.verdict(tree, &self.stored_key(gate)))?;
         Ok(earlier.filter(|verdict| verdict.passed).map(|_| gate.pass()))
     }
 
     fn store(&self, gate: &Gate, tree: &Oid, verdict: &Verdict, seconds: f64) -> Result<()> {
         let (name, passed) = (gate.name.clone(), verdict.passed);
         self.job.project.store.write(|db| {
-            db.put_verdict(tree, &gate.key(), verdict)?;
+            db.put_verdict(tree, &self.stored_key(gate), verdict)?;
             let event = Event::Verdict { gate: name, tree: tree.clone(), passed, seconds };
             db.append(&self.job.subject, &event).map(drop)
         })
@@ -312,8 +338,12 @@ impl Checked {
             let mut earlier = None;
             if accepted.contains(&verdict.gate) {
                 let tree = job.repo.commit(before).await?.tree;
-                earlier =
-                    job.project.store.read(|db| db.verdict(&tree, key))?.filter(|v| !v.passed);
+                // A commit that was made by hand has no verdict from a flight.
+                let found = job
+                    .project
+                    .store
+                    .read(|db| Ok(db.verdict(&tree, key)?.or(db.verdict(&tree, &afresh(key))?)))?;
+                earlier = found.filter(|verdict| !verdict.passed);
             }
             match earlier.map(|earlier| test_results::regressions(&earlier.output, &verdict.output))
             {
@@ -331,6 +361,11 @@ impl Checked {
             Judgement::Red(failures)
         })
     }
+}
+
+/// The key of a gate's verdicts from new workspaces.
+fn afresh(key: &str) -> String {
+    format!("{key} afresh")
 }
 
 fn shown(verdict: &Verdict, preface: &str) -> Verdict {

@@ -45,8 +45,8 @@ pub(crate) async fn prepare(job: &Job, name: &TaskName, base: Option<String>) ->
     for gate in project.check_ship_approvals(name, repo).await? {
         job.notice(format!("Gate `{gate}` was auto-approved: no person has decided it"))?;
     }
-    let checked =
-        Checks::new(job, job.settings()?, job.gates_of(flow::SHIP)?).commit(&commit, None).await?;
+    let checks = Checks::new(job, job.settings()?, job.gates_of(flow::SHIP)?);
+    let checked = checks.commit_afresh(&commit).await?;
     let verified = match checked.judge(job, &task.accepted_red, &task_tip.id).await? {
         Judgement::Clear { verified } => verified,
         Judgement::Red(red) => {
@@ -106,14 +106,7 @@ impl Project {
         let content = self.content(flow::SHIP, name, &repo).await?.digest;
         let taken = self.taken_into(&repo, name, &prepared.task_tip).await?;
         let taken: Vec<_> = taken.into_iter().map(|taken| taken.files).collect();
-        repo.fast_forward(&prepared.base, &base, commit, &taken).await.map_err(|error| {
-            let hint = error.hint.clone().unwrap_or_else(|| {
-                "Commit or move the files that are in the way, and land again".into()
-            });
-            error
-                .context(format!("Cannot land on `{}`, so nothing was changed", prepared.base))
-                .hint(hint)
-        })?;
+        repo.fast_forward(&prepared.base, &base, commit, &taken).await?;
         self.store.write(|db| {
             flows::settle_on_landing(db, &task, &content, &caller.name)?;
             finish(db, task.clone(), &prepared, &caller.name)

@@ -1,8 +1,8 @@
 //! The queue, as people read and change it.
 
-use maverick_core::bead::Edit;
+use maverick_core::bead::{Edit, status};
 use maverick_core::ledger::Entry;
-use maverick_core::{BeadId, Result};
+use maverick_core::{BeadId, Error, Result, text};
 use maverick_store::{Cursor, Filter, Selection};
 
 use crate::board::view;
@@ -35,6 +35,15 @@ impl Project {
     /// One page, and where the next starts if there is one.
     pub fn list_beads(&self, filter: &Filter) -> Result<(Vec<BeadView>, Option<Cursor>)> {
         self.store.read(|db| {
+            for name in filter.statuses.iter().filter(|name| !status::ALL.contains(&name.as_str()))
+            {
+                let any =
+                    Filter { statuses: vec![name.clone()], limit: Some(1), ..Filter::default() };
+                if db.bead_ids(&any)?.is_empty() {
+                    return Err(Error::usage(format!("No bead has the unknown status `{name}`"))
+                        .hint(format!("Use one of {}", text::quoted(status::ALL))));
+                }
+            }
             let (beads, next) = db.page(filter)?;
             Ok((beads.into_iter().map(|bead| view(db, bead)).collect::<Result<_>>()?, next))
         })

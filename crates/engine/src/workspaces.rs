@@ -19,17 +19,51 @@ const MAX_INCLUDED: usize = 1_000;
 impl Job {
     /// A workspace from the pool that holds `commit`, and the project's env files.
     pub(crate) async fn workspace(&self, commit: &Oid) -> Result<Workspace> {
+        let untracked = untracked(&*self.settings()?);
+        self.furnish(self.project.pool.acquire(&self.repo, commit, &untracked).await?).await
+    }
+
+    /// The same, but one that nothing has used before.
+    pub(crate) async fn new_workspace(&self, commit: &Oid) -> Result<Workspace> {
+        let untracked = untracked(&*self.settings()?);
+        self.furnish(self.project.pool.acquire_new(&self.repo, commit, &untracked).await?).await
+    }
+
+    /// Copies the env files again, if any differs from the checkout's.
+    pub(crate) async fn renew_env_files(&self, workspace: &mut Workspace) -> Result<()> {
+        let files = workspace.copies();
+        if files.is_empty() {
+            return Ok(());
+        }
+        let (checkout, target) = (self.project.checkout()?, Checkout::open(workspace.path())?);
+        if files.iter().all(|file| checkout.has_same(file, &target)) {
+            return Ok(());
+        }
+        self.copy_in(workspace, files).await
+    }
+
+    /// Tears down and removes one workspace. If that fails, it is an idle one like any other.
+    pub(crate) async fn discard(&self, workspace: Workspace) {
+        self.warn_if_it_stays(async { self.tear_down(workspace).await?.discard().await }.await);
+    }
+
+    async fn furnish(&self, mut workspace: Workspace) -> Result<Workspace> {
         let (settings, checkout) = (self.settings()?, self.project.checkout()?);
         let mut files = self.included(&settings).await?;
         files.extend(settings.config.workspace.env_files.iter().cloned());
         files.retain(|file| checkout.has_file(file));
-        let pool = &self.project.pool;
-        let mut workspace = pool.acquire(&self.repo, commit, &untracked(&settings)).await?;
-        let target = Checkout::open(workspace.path())?;
+        self.copy_in(&mut workspace, files).await.map(|()| workspace)
+    }
+
+    async fn copy_in(&self, workspace: &mut Workspace, files: Vec<String>) -> Result<()> {
+        let (checkout, target) = (self.project.checkout()?, Checkout::open(workspace.path())?);
         for file in workspace.expect_copies(files).await? {
-            checkout.copy_to(&file, &target)?;
+            workspace.clear_copy(&file)?;
+            if checkout.has_file(&file) {
+                checkout.copy_to(&file, &target)?;
+            }
         }
-        Ok(workspace)
+        Ok(())
     }
 
     /// Tears down and removes the idle workspaces beyond the first `keep`.
@@ -39,7 +73,11 @@ impl Job {
 
     /// The same, after work that is done whether or not this succeeds.
     pub(crate) async fn tidy_up(&self, keep: usize) {
-        if let Err(error) = self.give_back_workspaces(keep).await
+        self.warn_if_it_stays(self.give_back_workspaces(keep).await);
+    }
+
+    fn warn_if_it_stays(&self, removal: Result<()>) {
+        if let Err(error) = removal
             && error.kind != ErrorKind::Interrupted
         {
             self.notice(format!("warning: an idle workspace stays: {error}")).ok();

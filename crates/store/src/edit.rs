@@ -84,11 +84,13 @@ impl Db<'_> {
         if bead.work.is_empty() {
             bead.work = old.work.clone();
         }
+        bead.keep_remarks_of(&old);
         if bead == old {
             return Ok(Imported::Unchanged);
         }
         if bead.updated_at.instant() < old.updated_at.instant()
             || old.ask.is_some()
+            || serde_json::to_vec(&bead)?.len() > MAX_BEAD
             || self.is_claimed_by_flight(&old.id)?
             || self.question_dropped(&old, &bead)?.is_some()
         {

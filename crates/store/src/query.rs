@@ -47,7 +47,7 @@ pub enum Readiness {
     Blocked,
     /// Ready as bd has it, which includes epics and assigned beads.
     Ready,
-    /// Ready, and for an agent: no epic, no assignee, and no open child.
+    /// Ready, and for an agent: no epic, no assignee, no open child, and not held.
     Flyable,
     /// Active work that is neither flyable, nor in flight, nor in the inbox.
     Grounded,
@@ -90,6 +90,26 @@ const AWAKE: &str = "
             AND parent.defer_until > ?2)";
 
 const FOR_AGENTS: &str = "b.issue_type != 'epic' AND b.assignee = ''";
+
+/// Ready as bd has it, yet not for an agent: no work, a person's, or below a deferred bead. The
+/// tests that come first in each `AND` only save time.
+const HELD: &str = "
+    b.issue_type IN ('event', 'convoy')
+    OR EXISTS (SELECT 1 FROM labels WHERE bead = b.number AND label = 'human')
+    OR instr(b.body, 'is_template') AND json_type(b.body, '$.is_template') IS 'true'
+    OR (EXISTS (SELECT 1 FROM beads WHERE project = ?1 AND status = 'deferred')
+        OR EXISTS (SELECT 1 FROM beads WHERE project = ?1 AND defer_until > ?2))
+    AND EXISTS (
+        WITH RECURSIVE line (id) AS (
+            SELECT b.id
+            UNION
+            SELECT up.target FROM line CROSS JOIN edges up
+            ON up.project = ?1 AND up.bead = line.id AND +up.kind = 'parent-child'
+        )
+        SELECT 1 FROM line
+        CROSS JOIN beads above INDEXED BY beads_by_id ON above.project = ?1 AND above.id = line.id
+        WHERE above.status NOT IN ('closed', 'pinned')
+            AND coalesce(above.defer_until > ?2, above.status = 'deferred'))";
 
 const CHILDLESS: &str = "
     NOT EXISTS (
@@ -206,8 +226,9 @@ impl Query {
         query.conditions.extend(filter.for_agents.then(|| FOR_AGENTS.to_owned()));
         if let Some(readiness) = filter.readiness {
             query.conditions.push(ACTIVE.to_owned());
-            let flyable =
-                format!("{AWAKE} AND {FOR_AGENTS} AND {CHILDLESS} AND NOT EXISTS ({HOLD_UPS})");
+            let flyable = format!(
+                "{AWAKE} AND {FOR_AGENTS} AND {CHILDLESS} AND NOT EXISTS ({HOLD_UPS}) AND NOT ({HELD})"
+            );
             query.conditions.extend(match readiness {
                 Readiness::Active => None,
                 Readiness::Blocked => Some(format!("EXISTS ({HOLD_UPS})")),

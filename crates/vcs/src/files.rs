@@ -60,6 +60,24 @@ pub(crate) fn is_real_folder(top: &Path, relative: &Path) -> bool {
     })
 }
 
+/// The paths below `top`, relative to it, that `matches` accepts, given whether each is a folder.
+/// Those are not looked into.
+pub(crate) fn outermost(top: &Path, matches: impl Fn(&Path, bool) -> bool) -> Vec<String> {
+    let (mut found, mut pending) = (Vec::new(), vec![PathBuf::new()]);
+    while let Some(folder) = pending.pop() {
+        for entry in top.join(&folder).read_dir().into_iter().flatten().flatten() {
+            let path = folder.join(entry.file_name());
+            let is_dir = entry.file_type().is_ok_and(|kind| kind.is_dir());
+            if matches(&path, is_dir) {
+                found.push(path.to_string_lossy().into_owned());
+            } else if is_dir {
+                pending.push(path);
+            }
+        }
+    }
+    found
+}
+
 /// Visits a folder before it is listed.
 fn walk(top: &Path, mut visit: impl FnMut(&Path, &Metadata)) {
     let mut pending = vec![top.to_owned()];

@@ -5,6 +5,7 @@
 
 mod checkout;
 mod files;
+mod forward;
 mod git;
 mod history;
 mod leftovers;
@@ -15,6 +16,7 @@ mod submodules;
 mod tests;
 mod workspace;
 
+pub use checkout::Change;
 pub use files::{disk_usage, remove_path};
 pub use history::Merge;
 pub use leftovers::{Untracked, pattern_for};

@@ -51,9 +51,28 @@ impl Pool {
         commit: &Oid,
         untracked: &Untracked,
     ) -> Result<Workspace> {
-        let free = (0..)
-            .filter_map(|number| self.lease(number))
-            .find(|lease| lease.owner().is_none() && !lease.is_locked(repo));
+        let is_free = |lease: &Lease| lease.owner().is_none() && !lease.is_locked(repo);
+        self.acquire_where(repo, commit, untracked, is_free).await
+    }
+
+    /// A workspace that nothing has used before.
+    pub async fn acquire_new(
+        &self,
+        repo: &Repo,
+        commit: &Oid,
+        untracked: &Untracked,
+    ) -> Result<Workspace> {
+        self.acquire_where(repo, commit, untracked, |lease| !lease.folder.exists()).await
+    }
+
+    async fn acquire_where(
+        &self,
+        repo: &Repo,
+        commit: &Oid,
+        untracked: &Untracked,
+        fits: impl Fn(&Lease) -> bool,
+    ) -> Result<Workspace> {
+        let free = (0..).filter_map(|number| self.lease(number)).find(fits);
         let lease = free.ok_or_else(|| maverick_core::Error::failed("No workspace is free"))?;
         let git_dir = match lease.git_dir(repo) {
             Some(git_dir) => git_dir,
@@ -180,7 +199,7 @@ impl Lease {
         Ok(repo.common_dir().join("worktrees").join(name))
     }
 
-    async fn remove(&self, repo: &Repo) -> Result<()> {
+    pub(crate) async fn remove(&self, repo: &Repo) -> Result<()> {
         if let Some(git_dir) = self.git_dir(repo) {
             let _changing = WORKTREE_LIST.write().await;
             fs_err::remove_dir_all(git_dir)?;

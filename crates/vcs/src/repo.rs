@@ -1,6 +1,6 @@
 //! The user's repository: its branches, and making commits in it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -41,6 +41,8 @@ struct Opened {
     signing_limit: Duration,
     hooks: PathBuf,
     unknown_filters: Vec<String>,
+    /// Those of them that git is told never to go without.
+    required_filters: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -116,6 +118,11 @@ impl Repo {
             settings.keys().filter_map(|key| key.strip_prefix("filter.")?.rsplit_once('.'));
         let is_off =
             |value: &str| ["false", "no", "off", "0", ""].contains(&&*value.to_lowercase());
+        let unknown = filters.map(|(name, _)| name).filter(|name| !KNOWN_FILTERS.contains(name));
+        let unknown: BTreeSet<_> = unknown.map(str::to_owned).collect();
+        let is_required = |name: &&String| {
+            settings.get(&*format!("filter.{name}.required")).is_some_and(|value| !is_off(value))
+        };
         Ok(Self(Arc::new(Opened {
             root: root.to_owned(),
             git_dir: git_dir.into(),
@@ -124,10 +131,8 @@ impl Repo {
             has_lfs: settings.keys().any(|key| key.starts_with("filter.lfs.")),
             signing_limit: SIGNING_LIMIT,
             hooks,
-            unknown_filters: filters
-                .filter(|(name, _)| !KNOWN_FILTERS.contains(name))
-                .map(|(name, _)| name.to_owned())
-                .collect(),
+            required_filters: unknown.iter().filter(is_required).cloned().collect(),
+            unknown_filters: unknown.into_iter().collect(),
             env,
         })))
     }
@@ -321,6 +326,10 @@ impl Repo {
 
     pub(crate) fn env(&self) -> &Environment {
         &self.0.env
+    }
+
+    pub(crate) fn required_filters(&self) -> &[String] {
+        &self.0.required_filters
     }
 
     pub(crate) fn signs(&self) -> bool {

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use maverick_core::{Oid, Result};
+use maverick_core::{Error, Oid, Result};
 
 use crate::files::{is_real_folder, remove_path, unlock, unlock_all};
 use crate::git::{self, Git};
@@ -64,6 +64,11 @@ impl Workspace {
 
     pub fn saved(&self) -> Result<()> {
         remove_path(&self.note("owner"))
+    }
+
+    /// Removes the workspace, instead of giving it back to its pool.
+    pub async fn discard(self) -> Result<()> {
+        self.lease.remove(&self.repo).await
     }
 
     /// Makes the files those of `commit`. Ignored files stay.
@@ -151,6 +156,7 @@ impl Workspace {
         let (mut kept, dropped): (Vec<_>, Vec<_>) =
             git::fields(changes).partition(|path| keep(&String::from_utf8_lossy(path)));
         if !kept.is_empty() {
+            self.check_no_filter_is_skipped(&kept).await?;
             // Tracked paths are listed last, and must go first where a file became a folder.
             kept.reverse();
             let flags = ["--add", "--remove", "--replace", "-z", "--stdin"];
@@ -161,6 +167,36 @@ impl Workspace {
             self.restore(&tree).await?;
         }
         Ok(tree)
+    }
+
+    /// A required filter may be what encrypts a file, so none of its files is stored without it.
+    async fn check_no_filter_is_skipped(&self, paths: &[&[u8]]) -> Result<()> {
+        let required = self.repo.required_filters();
+        if required.is_empty() {
+            return Ok(());
+        }
+        let mut written = paths.to_vec();
+        written.retain(|path| self.path.join(OsStr::from_bytes(path)).is_file());
+        // The attributes count both as they were and as the agent left them.
+        for source in [Some("--cached"), None] {
+            let ask = self.git("check-attr").args(source).args(["-z", "--stdin", "filter"]);
+            let answer = ask.stdin(written.join(&0)).bytes().await?;
+            let answer = String::from_utf8_lossy(&answer);
+            for found in answer.split('\0').collect::<Vec<_>>().chunks_exact(3) {
+                let (path, filter) = (found[0], found[2]);
+                if required.iter().any(|name| name == filter) {
+                    return Err(Error::failed(format!(
+                        "`{path}` needs the git filter `{filter}`, which is off in workspaces"
+                    ))
+                    .cause(format!(
+                        "The work is in no commit, and stays in `{}`",
+                        self.path.display()
+                    ))
+                    .hint("Change that file yourself, and tell the bead to leave it alone"));
+                }
+            }
+        }
+        Ok(())
     }
 
     async fn restore(&self, tree: &Oid) -> Result<()> {

@@ -9,6 +9,9 @@ use crate::client::Client;
 pub(super) struct Close {
     #[command(flatten)]
     beads: Beads,
+    /// Changes nothing, and is here for scripts written for bd
+    #[arg(long = "force", short = 'f')]
+    _force: bool,
 }
 
 /// Open beads again

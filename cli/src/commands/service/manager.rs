@@ -53,6 +53,15 @@ impl Manager {
         Ok(parts.collect::<Vec<_>>().join(&home))
     }
 
+    /// Whether the file's text names a `MAVERICK_HOME` other than this one.
+    pub(super) fn is_for_another(self, text: &str, home: &Path) -> bool {
+        let is_ours = self.escape(home, "").is_ok_and(|home| match self {
+            Self::Systemd => text.contains(&format!("\"MAVERICK_HOME={home}\"")),
+            Self::Launchd => text.contains(&format!("<string>{home}</string>")),
+        });
+        text.contains("MAVERICK_HOME") && !is_ours
+    }
+
     pub(super) fn take(self, step: Step) -> Result<()> {
         let words = self.command(step, &self.file()?, rustix::process::getuid().as_raw());
         let Some((program, arguments)) = words.split_first() else { return Ok(()) };

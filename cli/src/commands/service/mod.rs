@@ -50,6 +50,11 @@ impl Service {
             }
             Self::Install => install(&endpoint, &file, &text.clone()?, out).await?,
             Self::Uninstall if file.exists() => {
+                if manager.is_for_another(&fs_err::read_to_string(&file)?, paths.home()) {
+                    let message = format!("`{}` is for another `MAVERICK_HOME`", file.display());
+                    return Err(Error::new(ErrorKind::Refused, message)
+                        .hint("Run this command with the `MAVERICK_HOME` that the file names"));
+                }
                 if let Err(error) = manager.take(Step::Disable) {
                     out.note(format!("warning: {}: {}", error.message, error.causes.join(": ")));
                 }

@@ -5,6 +5,8 @@ mod edit;
 pub mod jsonl;
 mod time;
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -142,6 +144,13 @@ pub struct Comment {
     pub other: Map<String, Value>,
 }
 
+impl Comment {
+    /// bd may drop the fraction of a second.
+    fn identity(&self) -> (&str, Option<i64>, &str) {
+        (&self.author, self.created_at.as_ref().map(|time| time.instant().as_second()), &self.text)
+    }
+}
+
 /// What an agent and the gates need beyond a bead's prose.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -277,6 +286,26 @@ impl Bead {
     pub fn close(&mut self, reason: &str, now: Timestamp) {
         self.set_status(status::CLOSED, now);
         reason.clone_into(&mut self.close_reason);
+    }
+
+    /// Adds the comments, and the lines of notes, that `other` has and this bead lacks.
+    pub fn keep_remarks_of(&mut self, other: &Self) {
+        let own: HashSet<_> = self.comments.iter().map(Comment::identity).collect();
+        let lacking = other.comments.iter().filter(|comment| !own.contains(&comment.identity()));
+        self.comments.extend(lacking.cloned().collect::<Vec<_>>());
+        if other.notes.starts_with(&self.notes) {
+            self.notes.clone_from(&other.notes);
+        } else if !self.notes.contains(&other.notes) {
+            let own: HashSet<_> = self.notes.lines().collect();
+            let lacking = other.notes.lines().filter(|line| !own.contains(line));
+            self.notes = [&*self.notes].into_iter().chain(lacking).collect::<Vec<_>>().join("\n");
+        }
+    }
+
+    /// Whether what is below it must wait: it is deferred, with no end or to a later time.
+    pub fn is_asleep(&self, now: Timestamp) -> bool {
+        let until = self.defer_until.as_ref().map(Time::instant);
+        self.is_active() && until.map_or(self.status == status::DEFERRED, |until| until > now)
     }
 
     /// The acceptance criteria as a list, whether they were planned or typed.

@@ -41,6 +41,8 @@ impl Journey {
             if has_shell {
                 let mut checked = Checked::unchecked(self.work.tree.clone());
                 Checks::project(&self.job)?.ensure_installed(&mut workspace, &mut checked).await?;
+            } else {
+                workspace.distrust_new_caches().await?;
             }
             (workspace.path().to_owned(), workspace.ignore_rules())
         };

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use maverick_core::bead::{Bead, EPIC, status};
+use maverick_core::bead::{Bead, EPIC, HUMAN, status};
 use maverick_core::job::{Brief, FlightOrder, FlightReport, MergedBead};
 use maverick_core::ledger::Event;
 use maverick_core::{BeadId, Error, JobId, Result, text};
@@ -70,7 +70,7 @@ pub(crate) fn why_not_flying(db: &Db, bead: &Bead) -> Result<Option<String>> {
     if let Some(until) =
         bead.defer_until.as_ref().filter(|until| until.instant() > jiff::Timestamp::now())
     {
-        return Ok(Some(format!("deferred until {}", until.as_str())));
+        return Ok(Some(format!("deferred until {:.0}", until.instant())));
     }
     if !bead.assignee.is_empty() {
         return Ok(Some(format!("assigned to {}", bead.assignee)));
@@ -79,13 +79,24 @@ pub(crate) fn why_not_flying(db: &Db, bead: &Bead) -> Result<Option<String>> {
         return Ok(Some(match bead.status.as_str() {
             status::OPEN if db.has_active_child(&bead.id)? => "waits for its children".to_owned(),
             status::OPEN if bead.issue_type == EPIC => "an epic with no open children".to_owned(),
-            status::OPEN => "set aside".to_owned(),
+            status::OPEN => why_held(db, bead)?,
             status => status.replace('_', " "),
         }));
     }
     let ahead =
         tasks::task_of(db, &bead.id)?.map(|task| branch::waits_behind(db, &task)).transpose()?;
     Ok(ahead.flatten().map(|ahead| format!("waits for task `{ahead}`")))
+}
+
+fn why_held(db: &Db, bead: &Bead) -> Result<String> {
+    let now = jiff::Timestamp::now();
+    Ok(match db.lineage(&bead.id)?.iter().find(|above| above.is_asleep(now)) {
+        Some(above) => format!("below `{}`, which is deferred", above.id),
+        None if bead.labels.iter().any(|label| label == HUMAN) => "labelled `human`".to_owned(),
+        None if bead.other.get("is_template") == Some(&true.into()) => "a template".to_owned(),
+        None if bead.pinned || bead.ephemeral => "set aside".to_owned(),
+        None => format!("the type `{}` is not for agents", bead.issue_type),
+    })
 }
 
 /// What a flight would start with, and what would wait.
