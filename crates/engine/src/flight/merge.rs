@@ -20,10 +20,6 @@ impl Journey {
             }
             self.progress.step = Step::Queue;
         }
-        if self.job.project.store.read(|db| db.dependents(&self.bead.id))?.is_empty() {
-            // No better bead than those that are ready will come of this merge.
-            self.seat.leave();
-        }
         if self.reservation.is_none() {
             self.job.unless_stopped(self.queue.wait_for_repairs(&self.changed)).await?;
         }

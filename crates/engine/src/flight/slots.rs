@@ -94,11 +94,6 @@ impl Seat {
         self.idle();
     }
 
-    /// Gives the slot up now.
-    pub(super) fn leave(&mut self) {
-        lock(&self.kept).take();
-    }
-
     /// Gives up any slot that the bead has not used.
     pub(super) fn idle(&mut self) {
         let kept = Arc::downgrade(&self.kept);
