@@ -28,8 +28,3 @@ pub use launch::{Launch, MayEdit, Probe, Resume, Setting};
 pub use report::{Ending, Offer, Report, Trouble, TroubleKind};
 pub use run::{probe, run};
 pub use secrets::Secrets;
-
-/// No lock here guards anything that a panic could leave half-changed.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use maverick_core::{Error, Permission, Result};
+use maverick_core::{Error, Permission, Result, lock};
 use maverick_sandbox::{Child, Command, Network, Policy, Sandbox};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::time::{Instant, timeout};
@@ -13,7 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::lines::{LineReader, keep_tail};
 use crate::setup::Setup;
 use crate::transcript::{Stream, Transcript};
-use crate::{Probe, install_advice, locate, lock};
+use crate::{Probe, install_advice, locate};
 
 /// How long a process that should be ending by itself is given to do so.
 const PATIENCE: Duration = Duration::from_secs(2);

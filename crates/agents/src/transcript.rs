@@ -6,12 +6,12 @@ use std::path::Path;
 use std::sync::{Mutex, MutexGuard};
 
 use jiff::Timestamp;
-use maverick_core::Result;
 use maverick_core::text::excerpt;
+use maverick_core::{Result, lock};
 use serde_json::{Value, json};
 
 use crate::secrets::each_string;
-use crate::{Report, Secrets, lock};
+use crate::{Report, Secrets};
 
 const MAX_BYTES: usize = 16 << 20;
 const MAX_STRING: usize = 64 << 10;

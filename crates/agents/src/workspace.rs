@@ -6,10 +6,10 @@ use std::sync::Mutex;
 
 use cap_fs_ext::DirExt;
 use cap_std::fs::Dir;
-use maverick_core::{Context, Error, Result};
+use maverick_core::{Context, Error, Result, lock};
 
 use crate::report::with_hint;
-use crate::{MayEdit, folder, lock};
+use crate::{MayEdit, folder};
 
 const MAX_DENIED: usize = 20;
 const MAX_PATH: usize = 4096;

@@ -18,6 +18,7 @@ pub mod review;
 pub mod schedule;
 pub mod scope;
 pub mod spend;
+mod sync;
 pub mod task;
 pub mod text;
 pub mod verdict;
@@ -29,3 +30,4 @@ pub use ids::{BeadId, JobId, Oid, ProjectId, RunId, TaskName};
 pub use provider::{
     Permission, Protocol, Provider, Recommendation, Role, Stage, Usage, canonical_name,
 };
+pub use sync::lock;

@@ -5,14 +5,14 @@ use std::path::Path;
 
 use maverick_core::task::Task;
 use maverick_core::verdict::Verdict;
-use maverick_core::{Error, JobId, Oid, Result, TaskName, scope, text};
+use maverick_core::{Error, JobId, Oid, Result, TaskName, lock, scope, text};
 use maverick_vcs::{Author, Change, Commit, Repo};
 use serde::{Deserialize, Serialize};
 
+use crate::Project;
 use crate::checks::Checks;
 use crate::job::Job;
 use crate::workspaces::untracked;
-use crate::{Project, lock};
 
 const TAKEN: &str = "auto-commit";
 const SUBJECT: &str = "chore: take uncommitted changes along";

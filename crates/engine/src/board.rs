@@ -5,7 +5,7 @@ use maverick_core::job::{Order, Report};
 use maverick_core::ledger::Event;
 use maverick_core::spend::Breakdown;
 use maverick_core::task::Task;
-use maverick_core::{BeadId, Error, ErrorKind, JobId, Result, TaskName};
+use maverick_core::{BeadId, Error, ErrorKind, JobId, Result, TaskName, lock};
 use maverick_store::{Db, Filter, Readiness, Runs, Selection};
 
 use crate::checkout::task_file;
@@ -14,7 +14,7 @@ use crate::job::Running;
 use crate::plan::PLAN_FILE;
 use crate::run::{Parked, midnight};
 use crate::settings::YAML;
-use crate::{Project, inbox, lock};
+use crate::{Project, inbox};
 
 pub struct Status {
     pub tasks: Vec<TaskView>,

@@ -4,13 +4,13 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use maverick_core::Result;
 use maverick_core::job::Order;
+use maverick_core::{Result, lock};
 use maverick_store::{Filter, Readiness};
 use maverick_vcs::{Use, disk_usage, remove_path};
 
 use crate::job::Job;
-use crate::{Caller, Project, lock};
+use crate::{Caller, Project};
 
 /// One folder.
 pub struct DiskItem {

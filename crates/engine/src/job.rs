@@ -7,14 +7,14 @@ use std::sync::{Arc, Mutex};
 use futures::FutureExt;
 use maverick_core::job::{Ending, Order, Report};
 use maverick_core::ledger::{Entry, Event, Subject};
-use maverick_core::{BeadId, Environment, Error, JobId, Result, TaskName};
+use maverick_core::{BeadId, Environment, Error, JobId, Result, TaskName, lock};
 use maverick_store::Selection;
 use maverick_vcs::Repo;
 use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::settings::Settings;
-use crate::{Caller, Project, flight, flows, land, lock, notify, plan, refuel, survey, verify};
+use crate::{Caller, Project, flight, flows, land, notify, plan, refuel, survey, verify};
 
 /// What a piece of work runs with, and whose it is.
 #[derive(Clone)]

@@ -36,8 +36,6 @@ mod trust;
 mod verify;
 mod workspaces;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use board::{BeadView, Status, TaskView};
 pub use brief::{Brief, BriefQuery};
 pub use disk::DiskItem;
@@ -55,8 +53,3 @@ pub use run::{Parked, RunView};
 pub use stages::StageView;
 pub use transfer::{Import, ImportReport};
 pub use trust::{Consent, ProviderView};
-
-/// No lock here guards anything that a panic could leave half changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

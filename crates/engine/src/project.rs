@@ -4,14 +4,13 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use maverick_core::{Environment, JobId, Result};
+use maverick_core::{Environment, JobId, Result, lock};
 use maverick_store::ProjectStore;
 use maverick_vcs::{Pool, Repo};
 
 use crate::checkout::Checkout;
 use crate::flight::Airspace;
 use crate::job::Running;
-use crate::lock;
 use crate::registry::Shared;
 use crate::run::LiveRuns;
 use crate::settings::SettingsCache;

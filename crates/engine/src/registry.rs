@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use maverick_agents::Inbox;
 use maverick_core::config::SandboxBackend;
-use maverick_core::{Environment, Error, Result, text};
+use maverick_core::{Environment, Error, Result, lock, text};
 use maverick_sandbox::Sandbox;
 use maverick_store::{ProjectRow, Store};
 use maverick_vcs::Repo;
@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::run::{AgentPool, Parking};
-use crate::{Caller, Home, Project, lock};
+use crate::{Caller, Home, Project};
 
 /// Holds a project's key, in its git folder.
 const KEY_FILE: &str = "maverick-project";

@@ -6,12 +6,12 @@ use std::sync::{Arc, Mutex};
 use maverick_core::config::{self, Config, Layer, SandboxBackend};
 use maverick_core::consent::{self, Grants};
 use maverick_core::flow::FlowGate;
-use maverick_core::{Environment, Error, ErrorKind, Provider, Result, canonical_name, text};
+use maverick_core::{Environment, Error, ErrorKind, Provider, Result, canonical_name, lock, text};
 use serde_json::{Map, Value};
 
 use crate::checkout::read_text;
 use crate::workspaces::INCLUDE_FILE;
-use crate::{Project, lock, pins};
+use crate::{Project, pins};
 
 /// People write this one.
 pub(crate) const YAML: &str = "maverick.yaml";

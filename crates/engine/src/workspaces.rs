@@ -1,14 +1,13 @@
 //! The workspaces that a job works in, the files that are copied into them, and giving them back.
 
 use maverick_agents::Secrets;
-use maverick_core::{Error, ErrorKind, Oid, Result, text};
+use maverick_core::{Error, ErrorKind, Oid, Result, lock, text};
 use maverick_gates::Gate;
 use maverick_vcs::{Untracked, Workspace, pattern_for};
 
 use crate::checkout::Checkout;
 use crate::checks::{Checks, SET_UP};
 use crate::job::Job;
-use crate::lock;
 use crate::settings::Settings;
 
 /// Ignore patterns for the checkout's ignored files that workspaces need.

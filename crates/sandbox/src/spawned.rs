@@ -129,5 +129,5 @@ fn settle() -> RwLockWriteGuard<'static, ()> {
 }
 
 fn started() -> MutexGuard<'static, BTreeSet<i32>> {
-    STARTED.lock().unwrap_or_else(PoisonError::into_inner)
+    maverick_core::lock(&STARTED)
 }

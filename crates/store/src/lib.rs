@@ -17,9 +17,9 @@ mod tests;
 mod work;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use maverick_core::{ProjectId, Result};
+use maverick_core::{ProjectId, Result, lock};
 use rusqlite::{Connection, TransactionBehavior};
 use tokio::sync::watch;
 use tokio::task::block_in_place;
@@ -119,9 +119,4 @@ impl ProjectStore {
     pub fn bead_changes(&self) -> watch::Receiver<()> {
         self.bead_change.subscribe()
     }
-}
-
-/// A panic rolls its transaction back, so what a poisoned lock guards is sound.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use maverick_core::{Context, Oid, Result};
 
@@ -148,7 +148,7 @@ impl Pool {
     }
 
     fn in_use(&self) -> MutexGuard<'_, BTreeSet<u32>> {
-        self.in_use.lock().unwrap_or_else(PoisonError::into_inner)
+        maverick_core::lock(&self.in_use)
     }
 }
 

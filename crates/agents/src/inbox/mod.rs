@@ -14,7 +14,7 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::serve::{Listener, ListenerExt};
-use maverick_core::{Context, Result, text};
+use maverick_core::{Context, Result, lock, text};
 use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
@@ -28,7 +28,6 @@ pub(crate) use self::read::read_tools;
 pub(crate) use self::tool::Spec;
 pub use self::tool::{Submit, Tool};
 use crate::lines::MAX_LINE;
-use crate::lock;
 
 pub(crate) const SERVER: &str = "maverick";
 

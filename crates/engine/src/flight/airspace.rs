@@ -5,13 +5,13 @@ use std::sync::{Arc, Mutex, Weak};
 
 use maverick_core::bead::Bead;
 use maverick_core::scope::FileScope;
-use maverick_core::{BeadId, TaskName};
+use maverick_core::{BeadId, TaskName, lock};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::queue::Queue;
+use crate::Project;
 use crate::job::Job;
-use crate::{Project, lock};
 
 #[derive(Default)]
 pub(crate) struct Airspace {

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use maverick_core::task::Task;
 use maverick_core::verdict::Verdict;
-use maverick_core::{Error, ErrorKind, Oid, Result};
+use maverick_core::{Error, ErrorKind, Oid, Result, lock};
 use maverick_gates::Gate;
 use maverick_vcs::{Author, Commit, Workspace};
 use tokio::sync::watch;
@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::checks::{Checks, Judgement};
 use crate::job::Job;
-use crate::{lock, tasks};
+use crate::tasks;
 
 #[derive(Default)]
 pub(super) struct Queue {

@@ -3,10 +3,9 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use maverick_core::lock;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio_util::task::AbortOnDropHandle;
-
-use crate::lock;
 
 /// How long a bead keeps its slot after a run. With quick gates, its review or its dependents need
 /// the slot within moments; if a fresh bead took it first, they would wait for a whole run.

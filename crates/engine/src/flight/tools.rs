@@ -9,7 +9,7 @@ use maverick_core::inbox::{Ask, AskKind};
 use maverick_core::progress::{Progress, REVIEW};
 use maverick_core::task::Task;
 use maverick_core::verdict::{SCOPE, Verdict};
-use maverick_core::{Error, Oid, Result, scope, text};
+use maverick_core::{Error, Oid, Result, lock, scope, text};
 use maverick_gates::Gate;
 use maverick_vcs::{Author, Workspace};
 use schemars::JsonSchema;
@@ -17,8 +17,8 @@ use serde::Deserialize;
 
 use super::journey::Journey;
 use crate::checks::{Checked, Checks, Judgement};
+use crate::inbox;
 use crate::job::Job;
-use crate::{inbox, lock};
 
 /// Assumptions, and follow-ups, that one bead may put before a person.
 const MAX_NOTES: usize = 10;

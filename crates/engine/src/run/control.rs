@@ -6,13 +6,13 @@ use std::sync::Mutex;
 use jiff::Timestamp;
 use maverick_core::bead::Comment;
 use maverick_core::ledger::{Event, RunEnd, RunStart, Subject};
-use maverick_core::{BeadId, Error, Result, RunId, TaskName, text};
+use maverick_core::{BeadId, Error, Result, RunId, TaskName, lock, text};
 use maverick_store::Selection;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio_util::sync::CancellationToken;
 
 use crate::job::Job;
-use crate::{Caller, Project, lock};
+use crate::{Caller, Project};
 
 const MAX_STEERING: usize = 16_000;
 
