@@ -2,7 +2,7 @@
 
 use maverick_core::progress::{Outcome, Setback, Step};
 use maverick_core::verdict::Verdict;
-use maverick_core::{Error, Result, text};
+use maverick_core::{Error, Oid, Result, text};
 use maverick_gates::detect::is_lockfile;
 use maverick_vcs::Commit;
 
@@ -69,10 +69,15 @@ impl Journey {
         }
         let merge = self.job.repo.merge(&tip.id, &self.work.id).await?;
         if merge.clean {
-            self.checkpoint(&merge.tree, Some(&tip.id)).await?;
-            self.workspace.lock().await.reset(&self.work.id).await?;
+            self.move_onto(tip, &merge.tree).await?;
         }
         Ok(())
+    }
+
+    /// Makes `tree`, the work merged with `tip`, the bead's work and its workspace's files.
+    async fn move_onto(&mut self, tip: &Commit, tree: &Oid) -> Result<()> {
+        self.checkpoint(tree, Some(&tip.id)).await?;
+        self.workspace.lock().await.reset(&self.work.id).await
     }
 
     /// Combines the work with the branch in the bead's own workspace, for its agent to mend.
@@ -82,8 +87,7 @@ impl Journey {
             Some(self.job.unless_stopped(self.queue.reserve(self.changed.clone())).await?);
         let tip = self.tip().await?;
         let merge = self.job.repo.merge(&tip.id, &self.work.id).await?;
-        self.checkpoint(&merge.tree, Some(&tip.id)).await?;
-        self.workspace.lock().await.reset(&self.work.id).await?;
+        self.move_onto(&tip, &merge.tree).await?;
 
         let regenerates = !self.job.settings()?.config.validation.sync_cmd.is_empty();
         let (lockfiles, files): (Vec<_>, Vec<_>) =
