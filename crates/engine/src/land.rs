@@ -11,7 +11,7 @@ use maverick_core::ledger::{Event, Subject};
 use maverick_core::task::Task;
 use maverick_core::{Error, ErrorKind, Oid, Result, TaskName, flow, text};
 use maverick_store::{Db, Filter, Readiness};
-use maverick_vcs::{Author, Commit};
+use maverick_vcs::Commit;
 use serde::{Deserialize, Serialize};
 
 use crate::checks::{Checks, Judgement};
@@ -210,21 +210,12 @@ async fn combine(
     base_tip: &Commit,
     task_tip: &Commit,
 ) -> Result<Commit> {
-    let repo = &job.repo;
-    if repo.contains(&task_tip.id, &base_tip.id).await? {
-        return Ok(task_tip.clone());
-    }
-    if repo.contains(&base_tip.id, &task_tip.id).await? {
-        return Ok(base_tip.clone());
-    }
-    let merge = repo.merge(&base_tip.id, &task_tip.id).await?;
-    if !merge.clean {
-        return Err(Error::failed(format!("Task `{}` conflicts with `{base}`", task.name))
-            .cause(format!("Both changed {}", text::quoted(&merge.conflicts)))
-            .hint(mend_by_hand(task, base)));
-    }
     let message = format!("Merge task {0}\n\nMaverick-Task: {0}\n", task.name);
-    repo.commit_tree(&merge.tree, &[&base_tip.id, &task_tip.id], &message, Author::User).await
+    tasks::join(&job.repo, base_tip, task_tip, &message).await?.map_err(|conflicts| {
+        Error::failed(format!("Task `{}` conflicts with `{base}`", task.name))
+            .cause(format!("Both changed {}", text::quoted(&conflicts)))
+            .hint(mend_by_hand(task, base))
+    })
 }
 
 fn mend_by_hand(task: &Task, base: &str) -> String {

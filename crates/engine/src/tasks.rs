@@ -6,7 +6,7 @@ use maverick_core::ledger::Event;
 use maverick_core::task::Task;
 use maverick_core::{BeadId, Error, Result, TaskName, text};
 use maverick_store::{Db, Filter, Selection};
-use maverick_vcs::{Branch, Commit, Repo};
+use maverick_vcs::{Author, Branch, Commit, Repo};
 
 use crate::Project;
 use crate::checkout::task_file;
@@ -216,4 +216,24 @@ fn unknown(db: &Db, name: &str) -> Error {
         None => "`maverick status` lists the tasks, and what each needs next".to_owned(),
     };
     Error::not_found(format!("There is no task or bead `{name}`")).hint(hint)
+}
+
+/// A commit with both histories, or the files that conflict. It is a merge only if they diverge.
+pub(crate) async fn join(
+    repo: &Repo,
+    onto: &Commit,
+    work: &Commit,
+    message: &str,
+) -> Result<Result<Commit, Vec<String>>> {
+    if repo.contains(&onto.id, &work.id).await? {
+        return Ok(Ok(onto.clone()));
+    }
+    if repo.contains(&work.id, &onto.id).await? {
+        return Ok(Ok(work.clone()));
+    }
+    let merge = repo.merge(&onto.id, &work.id).await?;
+    if !merge.clean {
+        return Ok(Err(merge.conflicts));
+    }
+    repo.commit_tree(&merge.tree, &[&onto.id, &work.id], message, Author::User).await.map(Ok)
 }

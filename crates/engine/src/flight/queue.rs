@@ -224,22 +224,17 @@ async fn combine(
 ) -> Result<Result<Commit, Vec<String>>> {
     let (repo, work) = (&job.repo, candidate.work);
     let tree = match candidate.shape {
+        Shape::Joined => return tasks::join(repo, parent, work, candidate.message).await,
         Shape::Squashed { base } if *base == parent.id => work.tree.clone(),
-        Shape::Joined if repo.contains(&parent.id, &work.id).await? => {
-            return Ok(Ok(parent.clone()));
-        }
-        Shape::Joined if repo.contains(&work.id, &parent.id).await? => return Ok(Ok(work.clone())),
-        _ => match repo.merge(&parent.id, &work.id).await? {
+        Shape::Squashed { .. } => match repo.merge(&parent.id, &work.id).await? {
             merge if merge.clean => merge.tree,
             merge => return Ok(Err(merge.conflicts)),
         },
     };
-    let parents: &[&Oid] = match candidate.shape {
-        Shape::Squashed { .. } if tree == parent.tree => return Ok(Ok(parent.clone())),
-        Shape::Squashed { .. } => &[&parent.id],
-        Shape::Joined => &[&parent.id, &work.id],
-    };
-    repo.commit_tree(&tree, parents, candidate.message, Author::User).await.map(Ok)
+    if tree == parent.tree {
+        return Ok(Ok(parent.clone()));
+    }
+    repo.commit_tree(&tree, &[&parent.id], candidate.message, Author::User).await.map(Ok)
 }
 
 impl Drop for Ticket {
